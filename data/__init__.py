@@ -1,0 +1,1 @@
+"""Files in, one coded answer log out; splits; the simulator; the download."""

@@ -1,0 +1,86 @@
+"""The coded answer log: what readers produce, and all that features and models see."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+
+UNKNOWN = -1
+"""The code of a missing or hidden value. Missing numbers are NaN."""
+
+Clock = Literal["none", "order", "time"]
+"""What `AnswerLog.time` holds: nothing, a rank within the student's answers, or seconds since 1970."""
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """What the codes of a log stand for, and what is known of each student and question.
+
+    A code is a position in an index of text ids. Reading more rows only appends to the indexes, so a code
+    keeps its meaning, and a code beyond a fitted model's tables is an id that the model has not seen.
+    """
+
+    students: pd.Index
+    questions: pd.Index
+    concepts: pd.Index
+    options: pd.Index  # empty if the log has no chosen options
+    question_concepts: np.ndarray  # int32 [questions, 1 or more], root to leaf, padded on the right with UNKNOWN
+    concept_level: np.ndarray  # int8 [concepts]: depth in the subject tree, 0 for a root or where there is no tree
+    birth: np.ndarray  # float64 [students]: seconds since 1970
+    clock: Clock = "none"
+    traits: dict[str, np.ndarray] = field(default_factory=dict)  # int32 [students] each: gender, premium
+    values: dict[str, pd.Index] = field(default_factory=dict)  # the ids behind each trait and each category
+
+
+@dataclass(frozen=True)
+class AnswerLog:
+    """One row per answer. A row whose `correct` is UNKNOWN was set, but its outcome is not known."""
+
+    catalog: Catalog
+    student: np.ndarray  # int32
+    question: np.ndarray  # int32
+    correct: np.ndarray  # int8: 1, 0 or UNKNOWN
+    option: np.ndarray  # int8: the option chosen
+    key: np.ndarray  # int8: the right option, only where the input states it
+    time: np.ndarray  # float64, on the catalog's clock
+    answer_id: np.ndarray  # uint64: a hash of the input's answer id, 0 if it has none
+    categories: dict[str, np.ndarray] = field(default_factory=dict)  # int32 each: group, quiz, scheme, extras
+    numbers: dict[str, np.ndarray] = field(default_factory=dict)  # float32 each: confidence, extras
+
+    def __len__(self) -> int:
+        return len(self.student)
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return self.correct != UNKNOWN
+
+    def map_columns(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
+        """Apply `change` to every per-row array."""
+        columns = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "catalog"}
+        changed: dict = {
+            name: {key: change(array) for key, array in column.items()} if isinstance(column, dict) else change(column)
+            for name, column in columns.items()
+        }
+        return replace(self, **changed)
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """The given rows (positions or a mask), with the same catalog."""
+        return self.map_columns(lambda column: column[rows])
+
+    def hide(self, rows: np.ndarray) -> Self:
+        """A copy from which the outcomes of `rows` are physically absent."""
+        hidden = {name: getattr(self, name).copy() for name in ("correct", "option", "key")}
+        for column in hidden.values():
+            column[rows] = UNKNOWN
+        return replace(self, **hidden)
+
+    def timeline_order(self) -> np.ndarray:
+        """The positions that sort the log by student, then time.
+
+        Rows without a time come last. Ties go by concept and question, so that neither a label nor a row's place
+        in its file decides the order, and related questions lie together.
+        """
+        question_rank = np.argsort(np.lexsort(self.catalog.question_concepts.T[::-1]))
+        return np.lexsort((self.answer_id, question_rank[self.question], self.time, self.student))
