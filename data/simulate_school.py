@@ -8,6 +8,7 @@ import pandas as pd
 FULL_ROWS = 19_834_813  # the challenge's training and test rows together
 OPTIONS = 4
 PACK = 12  # questions come in packs on one topic, and a quiz draws on one pack
+MOST_QUIZZES = 320  # for one class
 DAY = 86_400
 DAYS = 600
 ROOTS = ["Mathematics", "Sciences"]
@@ -133,7 +134,7 @@ def _set_homework(
     workload = 0.1 * np.exp(0.6 * rng.normal(size=groups) + rng.exponential(0.45, groups))
     answers_so_far = quiz_length[quiz].cumsum(axis=1)
     while True:
-        load = np.minimum(np.ceil(workload), packs).astype(int)
+        load = np.minimum(np.ceil(workload), min(packs, MOST_QUIZZES)).astype(int)
         if class_size @ answers_so_far[np.arange(groups), load - 1] >= 1.3 * rows:
             break
         workload *= 1.02
