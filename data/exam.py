@@ -1,0 +1,71 @@
+"""Turn an exam sheet, with a row per student and a column per question, into a row per answer."""
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import InputError
+from .cells import RIGHT, WRONG, without_missing
+from .columns import USUAL_NAMES, find, fitting, recognise
+from .schema import Schema
+from .tables import Column, Table, listed, matching
+
+KEY_ROW = r"(answer|master)?[ _-]?key:?|(correct|right)([ _-]?(answer|option|response)s?)?:?|answers?:?|solutions?:?"
+NOT_QUESTIONS = (
+    "(total|sum|raw|final)?(score|marks?|points|grade|total|sum|percent(age)?|correct)?|(first|last|sur)?name|id"
+)
+STUDENT_ROLES = ("student", "group", "quiz", "time")
+
+
+def unfold_exam(table: Table, schema: Schema) -> Table | None:
+    """The sheet's long form, without its unanswered cells. None if the table is not an exam sheet.
+
+    With a key row the cells are the options chosen. Without one they must be outcomes, such as 1 and 0.
+    """
+    named = [name for name in schema.question or [] if find(table, name)]
+    if named or fitting(table.names, USUAL_NAMES["question"]) or len(table.names) < 3 or not len(table):
+        return None
+    roles = recognise(table, schema, strict=False, wanted=STUDENT_ROLES).roles
+    student = table.column(roles.get("student", table.names[:1])[0])
+    carried = [student.name, *(names[0] for names in roles.values()), *(find(table, n) for n in schema.extra or [])]
+    set_aside = {*carried, *(find(table, name) for name in schema.ignore or []), *fitting(table.names, NOT_QUESTIONS)}
+    questions = [without_missing(table.column(name)) for name in table.names if name not in set_aside]
+
+    key_rows = np.flatnonzero(student.spread(matching(student.values, KEY_ROW), False))
+    if len(key_rows) > 1:
+        student.fail(key_rows[1], "a second key row. Put each version of the exam in columns of its own.")
+    if len(key_rows):
+        questions = [column for column in questions if not column.blank[key_rows[0]]]
+    elif len(student.values) < len(table) or not _are_scored(questions, schema):
+        return None
+    if not questions:
+        raise InputError(f"{table.source}: the key row is blank. Put each question's right option in it.")
+    return _long_form(table, [name for name in dict.fromkeys(carried) if name is not None], questions, key_rows)
+
+
+def _are_scored(questions: list[Column], schema: Schema) -> bool:
+    outcome = f"{RIGHT}|{WRONG}" + (r"|\d+([.,]\d+)?" if schema.pass_mark is not None else "")
+    return len(questions) > 1 and all(matching(column.values, outcome).all() for column in questions)
+
+
+def _long_form(table: Table, carried: list[str], questions: list[Column], key_rows: np.ndarray) -> Table:
+    starts = np.cumsum([0, *(len(column.values) for column in questions[:-1])])
+    texts = pa.concat_arrays([column.values for column in questions])
+    grid = np.column_stack([column.codes for column in questions])
+    answered = grid >= 0
+    answered[key_rows] = False
+    row, question = np.nonzero(answered)
+
+    names = [column.name for column in questions]
+    long = {"question": pa.array(names).take(question)}
+    long["option" if len(key_rows) else "correct"] = texts.take(grid[row, question] + starts[question])
+    if len(key_rows):
+        long["key"] = texts.take(grid[key_rows[0], question] + starts[question])
+    cells = {name: table.cells[name].take(row) for name in carried}
+    if not fitting(carried[:1], USUAL_NAMES["student"]):
+        cells = {"student" if name == carried[0] else name: column for name, column in cells.items()}
+    cells |= {name: pa.chunked_array([column]) for name, column in long.items()}
+
+    notes = [f"{table.source}: an exam sheet with {len(names)} questions, read as one row per answer."]
+    if unused := [name for name in table.names if name not in {*carried, *names}]:
+        notes.append(f"Not taken for questions: {listed(unused)}.")
+    return Table(table.source, cells, table.row_numbers[row], notes=(*table.notes, *notes))
