@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import cells, dates
-from .columns import CATEGORY_ROLES, Recognised, find, plain, require
+from .columns import CATEGORY_ROLES, Recognised, plain, require
 from .concepts import choose_separator, concepts_by_question
 from .log import UNKNOWN, Clock
 from .schema import DateOrder, Schema
@@ -56,8 +56,8 @@ def parse_answers(table: Table, found: Recognised, schema: Schema, numeric: set[
     numbers = {}
     if "confidence" in column:
         numbers["confidence"] = cells.read_numbers(column["confidence"], "Correct it, or pass the column to --ignore.")
-    for name in found.extra:
-        extra = table.column(find(table, name) or name)
+    for name, own in found.extra.items():
+        extra = table.column(own)
         if cells.is_numeric(extra) if numeric is None else name in numeric:
             numbers[name] = cells.read_numbers(extra, "The column held numbers in the training data.")
         else:

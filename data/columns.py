@@ -93,11 +93,11 @@ class Recognised:
     """What the columns of one table were taken for."""
 
     roles: Roles
-    extra: list[str] = field(default_factory=list)
+    extra: dict[str, str] = field(default_factory=dict)  # from the schema's spelling to the table's
     export: Export = NO_EXPORT
 
     def describe(self, table: Table) -> list[str]:
-        uses = self.roles | ({"extra features": self.extra} if self.extra else {})
+        uses = self.roles | ({"extra features": list(self.extra.values())} if self.extra else {})
         found = "; ".join(f"{role.replace('_', ' ')} = {listed(names)}" for role, names in uses.items())
         used = {name for names in uses.values() for name in names}
         ignored = [name for name in table.cells if name and name not in used]
@@ -133,7 +133,9 @@ def recognise(table: Table, schema: Schema, *, strict: bool, wanted: tuple[str, 
     """
     export = next((known for known in EXPORTS if all(find(table, name) for name in known.signature)), NO_EXPORT)
     roles = {role: names for role in wanted if (names := _named(table, schema, role, strict))}
-    extra = _named(table, schema, "extra", strict) if strict else [n for n in schema.extra or [] if find(table, n)]
+    if strict:
+        _named(table, schema, "extra", strict)
+    extra = {name: own for name in schema.extra or [] if (own := find(table, name))}
     set_aside = {find(table, name) for name in (*(schema.ignore or []), *export.misleading)}
     set_aside.update(name for names in roles.values() for name in names)
     free = [name for name in table.names if name not in set_aside]
@@ -152,9 +154,10 @@ def recognise(table: Table, schema: Schema, *, strict: bool, wanted: tuple[str, 
 
 def require(table: Table, roles: Roles, role: str) -> list[str]:
     if role not in roles:
+        exam = " An exam sheet needs a row whose student is 'Key', or scores (see --pass-mark)." * (role == "question")
         raise InputError(
-            f"{table.source} has no {role} column that I recognise. Its columns are {listed(table.names)}. "
-            f"Name one with {flag(role)}."
+            f"{table.source} has no {role.replace('_', ' ')} column among {listed(table.names)}. "
+            f"Name one with {flag(role)}.{exam}"
         )
     return roles[role]
 
@@ -165,7 +168,7 @@ def _named(table: Table, schema: Schema, role: str, strict: bool) -> list[str]:
     found = [own for name in names if (own := find(table, name)) is not None]
     if len(found) == len(names):
         return found
-    if strict:
+    if strict or (role == "question" and found):  # part of a question's name would make every question a new one
         missing = listed(name for name in names if find(table, name) is None)
         raise InputError(f"{table.source} has no column {missing} for {flag(role)}. It has {listed(table.names)}.")
     return []
@@ -192,13 +195,13 @@ def _only(table: Table, role: str, candidates: list[str]) -> str:
     return candidates[0]
 
 
-def _usable(table: Table, extra: list[str], roles: Roles) -> list[str]:
+def _usable(table: Table, extra: dict[str, str], roles: Roles) -> dict[str, str]:
     """The extra columns that are not in use already."""
     for role in OUTCOME_ROLES:
-        if clash := set(extra) & set(roles.get(role, [])):
+        if clash := set(extra.values()) & set(roles.get(role, [])):
             raise InputError(f"{table.source}: {listed(clash)} gives the outcome away. Take it out of --extra.")
     in_use = {name for role in (*CATEGORY_ROLES, "confidence") for name in roles.get(role, [])}
-    usable = [name for name in dict.fromkeys(extra) if name not in in_use]
+    usable = {name: own for name, own in extra.items() if own not in in_use}
     if clash := set(usable) & {*CATEGORY_ROLES, "confidence"}:
         raise InputError(f"{table.source}: the name {listed(clash)} is reserved. Rename it to use it with --extra.")
     return usable

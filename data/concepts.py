@@ -69,6 +69,7 @@ def choose_separator(column: Column) -> str | None:
 
 
 def split_cell(cell: str, separator: str | None) -> list[str]:
+    cell = cell.replace("\N{NO-BREAK SPACE}", " ")
     if separator == NO_SEPARATOR:
         return [cell]
     if re.fullmatch(LITERAL_LIST, cell):

@@ -30,7 +30,8 @@ def epoch_values(column: Column) -> np.ndarray | None:
     for per_second in (1, 1e3, 1e6, 1e9):
         if EPOCH_SECONDS[0] <= low / per_second and high / per_second <= EPOCH_SECONDS[1]:
             return (numbers / per_second).round(3)
-    if SPREADSHEET_DAYS[0] <= low and high <= SPREADSHEET_DAYS[1] and "date" in column.name.lower():
+    like_days = "date" in column.name.lower() or (numbers % 1).any()
+    if SPREADSHEET_DAYS[0] <= low and high <= SPREADSHEET_DAYS[1] and like_days:
         return ((numbers - SPREADSHEET_DAYS[0]) * DAY).round()
     return None
 

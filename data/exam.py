@@ -1,5 +1,7 @@
 """Turn an exam sheet, with a row per student and a column per question, into a row per answer."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
@@ -11,7 +13,8 @@ from .tables import Column, Table, listed, matching
 
 KEY_ROW = r"(answer|master)?[ _-]?key:?|(correct|right)([ _-]?(answer|option|response)s?)?:?|answers?:?|solutions?:?"
 NOT_QUESTIONS = (
-    "(total|sum|raw|final)?(score|marks?|points|grade|total|sum|percent(age)?|correct)?|(first|last|sur)?name|id"
+    "(total|sum|raw|final)?(score|marks?|points|grade|total|sum|percent(age)?|correct)?"
+    "|(first|last|sur|full)?name|id|email|remarks?|comments?|notes?"
 )
 STUDENT_ROLES = ("student", "group", "quiz", "time")
 
@@ -30,16 +33,30 @@ def unfold_exam(table: Table, schema: Schema) -> Table | None:
     set_aside = {*carried, *(find(table, name) for name in schema.ignore or []), *fitting(table.names, NOT_QUESTIONS)}
     questions = [without_missing(table.column(name)) for name in table.names if name not in set_aside]
 
-    key_rows = np.flatnonzero(student.spread(matching(student.values, KEY_ROW), False))
+    labels = (student, table.column(table.names[0]))
+    key_rows = np.flatnonzero(
+        np.any([label.spread(matching(label.values, KEY_ROW), False) for label in labels], axis=0)
+    )
     if len(key_rows) > 1:
         student.fail(key_rows[1], "a second key row. Put each version of the exam in columns of its own.")
     if len(key_rows):
-        questions = [column for column in questions if not column.blank[key_rows[0]]]
+        questions = [c for c in questions if not c.blank[key_rows[0]] and not matching(c.values, KEY_ROW).any()]
     elif len(student.values) < len(table) or not _are_scored(questions, schema):
         return None
     if not questions:
         raise InputError(f"{table.source}: the key row is blank. Put each question's right option in it.")
-    return _long_form(table, [name for name in dict.fromkeys(carried) if name is not None], questions, key_rows)
+    if "time" not in roles:
+        student.refuse(
+            np.bincount(student.codes[~student.blank], minlength=1) > 1,
+            "stands on several rows. Give each student an id of their own, and name that column with --student.",
+        )
+    cells = {name: table.cells[name] for name in carried if name is not None}
+    if "student" not in roles:
+        cells = {"student": cells.pop(student.name)} | cells
+    notes = [f"{table.source}: an exam sheet with {len(questions)} questions, read as one row per answer."]
+    if unused := [name for name in table.names if name not in {*carried, *(column.name for column in questions)}]:
+        notes.append(f"Not taken for questions: {listed(unused)}.")
+    return _long_form(replace(table, cells=cells, notes=(*table.notes, *notes)), questions, key_rows)
 
 
 def _are_scored(questions: list[Column], schema: Schema) -> bool:
@@ -47,7 +64,7 @@ def _are_scored(questions: list[Column], schema: Schema) -> bool:
     return len(questions) > 1 and all(matching(column.values, outcome).all() for column in questions)
 
 
-def _long_form(table: Table, carried: list[str], questions: list[Column], key_rows: np.ndarray) -> Table:
+def _long_form(students: Table, questions: list[Column], key_rows: np.ndarray) -> Table:
     starts = np.cumsum([0, *(len(column.values) for column in questions[:-1])])
     texts = pa.concat_arrays([column.values for column in questions])
     grid = np.column_stack([column.codes for column in questions])
@@ -55,17 +72,9 @@ def _long_form(table: Table, carried: list[str], questions: list[Column], key_ro
     answered[key_rows] = False
     row, question = np.nonzero(answered)
 
-    names = [column.name for column in questions]
-    long = {"question": pa.array(names).take(question)}
+    long = {"question": pa.array([column.name for column in questions]).take(question)}
     long["option" if len(key_rows) else "correct"] = texts.take(grid[row, question] + starts[question])
     if len(key_rows):
         long["key"] = texts.take(grid[key_rows[0], question] + starts[question])
-    cells = {name: table.cells[name].take(row) for name in carried}
-    if not fitting(carried[:1], USUAL_NAMES["student"]):
-        cells = {"student" if name == carried[0] else name: column for name, column in cells.items()}
-    cells |= {name: pa.chunked_array([column]) for name, column in long.items()}
-
-    notes = [f"{table.source}: an exam sheet with {len(names)} questions, read as one row per answer."]
-    if unused := [name for name in table.names if name not in {*carried, *names}]:
-        notes.append(f"Not taken for questions: {listed(unused)}.")
-    return Table(table.source, cells, table.row_numbers[row], notes=(*table.notes, *notes))
+    table = students.take(row)
+    return replace(table, cells=table.cells | {name: pa.chunked_array([cells]) for name, cells in long.items()})

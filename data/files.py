@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import tempfile
 from datetime import datetime
 from pathlib import Path
@@ -85,8 +86,9 @@ def _read_text(path: Path, encoding: str | None) -> Table:
             database.execute("SET enable_progress_bar = false")
             # Short rows are padded, which DuckDB can combine with line breaks in cells only on one thread.
             grid = database.read_csv(
-                str(copy), header=False, all_varchar=True, null_padding=True, parallel=False, quotechar='"', comment=""
-            ).to_arrow_table()
+                str(copy), header=False, all_varchar=True, null_padding=True, parallel=False,
+                quotechar='"', escapechar='"', comment="",
+            ).to_arrow_table()  # fmt: skip
         except duckdb.Error as error:
             raise _unreadable(path, str(error).replace(str(copy), str(path))) from error
     return _below_header(path, grid.columns, tuple(notes))
@@ -129,8 +131,8 @@ def _below_header(path: Path, grid: list[pa.ChunkedArray], notes: tuple[str, ...
     typical_count, typical_reach = (np.quantile(x[candidate], 0.5, method="lower") for x in (count, reach))
     row = int((candidate & (count >= typical_count - 1) & (reach >= typical_reach)).argmax())
     table = _table(path, [cells[row].as_py() for cells in grid], [cells[row + 1 :] for cells in grid], notes)
-    for name in [name for name in table.names[1:] if not name.partition("#")[0] and name == table.names[-1]]:
-        number = table.row_numbers[_filled(table.cells[name]).argmax()]
+    if re.fullmatch(r"(#\d+)?", last := table.names[-1]):
+        number = table.row_numbers[_filled(table.cells[last]).argmax()]
         raise InputError(
             f"{path}, data row {number}: more cells than the header has names. "
             "Name the column, or put quotes around cells that hold the separator."

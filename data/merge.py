@@ -9,6 +9,7 @@ import pandas as pd
 
 from .cells import combined_codes
 from .dates import DAY
+from .limits import MAX_ROWS
 from .log import UNKNOWN, AnswerLog
 from .repeats import occurrence, pair_codes
 
@@ -42,11 +43,12 @@ def merge(stored: AnswerLog, new: AnswerLog, *, untimed_is_new: bool = False) ->
 def _find_copies(stored: AnswerLog, new: AnswerLog, untimed_is_new: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each new row's copy or UNKNOWN, and which stored rows are a copy or might be one."""
     copy = np.full(len(new), UNKNOWN)
-    searching = ~(untimed_is_new & ~new.labelled & ~_timed(new) & (new.answer_id == 0))
+    future = untimed_is_new & ~new.labelled & ~_timed(new) & (new.answer_id == 0)
+    searching = ~(future & np.isnan(new.time))
     free = np.ones(len(stored), bool)
     superseded = np.zeros(len(stored), bool)
     pairs = pair_codes(stored), pair_codes(new)
-    for stored_rows, new_rows, columns in _rules(stored, new):
+    for stored_rows, new_rows, columns in _rules(stored, new, future):
         old, fresh = np.flatnonzero(stored_rows & free), np.flatnonzero(new_rows & searching)
         if not len(old) or not len(fresh):
             continue
@@ -61,11 +63,12 @@ def _find_copies(stored: AnswerLog, new: AnswerLog, untimed_is_new: bool) -> tup
     return copy, superseded
 
 
-def _rules(stored: AnswerLog, new: AnswerLog) -> Iterator[Rule]:
+def _rules(stored: AnswerLog, new: AnswerLog, future: np.ndarray) -> Iterator[Rule]:
     """The ways to recognise a copy, surest first."""
     ids = stored.answer_id, new.answer_id
     yield stored.answer_id != 0, new.answer_id != 0, [ids]
-    yield ~stored.labelled, ~new.labelled, [ids, (stored.time, new.time)]  # a row that was asked about before
+    in_own_file = np.where(_by_position(new), new.time - LATER, new.time)
+    yield ~stored.labelled, ~new.labelled, [ids, (stored.time, in_own_file)]  # a row that was asked about before
 
     def either_lacks(in_stored: np.ndarray, in_new: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         return [(np.ones_like(in_stored), ~in_new), (~in_stored, in_new)]
@@ -75,11 +78,15 @@ def _rules(stored: AnswerLog, new: AnswerLog) -> Iterator[Rule]:
     for old, fresh in without_ids:
         yield old & _timed(stored), fresh & _timed(new), [times]
     for (old, fresh), (old_too, fresh_too) in product(without_ids, either_lacks(_timed(stored), _timed(new))):
-        yield old & old_too, fresh & fresh_too, []
+        yield old & old_too, fresh & fresh_too & ~future, []
 
 
 def _timed(log: AnswerLog) -> np.ndarray:
-    return ~np.isnan(log.time) & ~((log.time >= LATER) & (log.time < LATER + 2**32) & (log.catalog.clock == "order"))
+    return ~np.isnan(log.time) & ~_by_position(log)
+
+
+def _by_position(log: AnswerLog) -> np.ndarray:
+    return (log.time >= LATER) & (log.time < LATER + MAX_ROWS) & (log.catalog.clock == "order")
 
 
 def _comparable_times(stored: AnswerLog, new: AnswerLog) -> tuple[np.ndarray, np.ndarray]:

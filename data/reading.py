@@ -17,7 +17,7 @@ from .folders import Layout, find_layout
 from .log import AnswerLog, Catalog
 from .merge import LATER, merge
 from .metadata import Questions, add_answer_details, add_students, read_questions
-from .repeats import collapse_repeats
+from .repeats import collapse_repeats, pair_codes
 from .schema import Schema
 from .tables import Table, listed, quoted
 
@@ -57,42 +57,33 @@ def read_dataset(source: Source, schema: Schema, test: Source | None = None) -> 
     settled = _settle(schema, found, train, questions)
     notes = [*tables[0].notes, *found.describe(tables[0]), *questions.notes]
 
-    parsed, test_found = [train], found
+    test_table, test_found, tests = None, found, []
     if len(tables) > 1:
-        test_found = _recognise_later(tables[1], settled, set(train.categories))
+        test_table, test_found = tables[1], _recognise_later(tables[1], settled, set(train.categories))
         unlabelled = {role: names for role, names in test_found.roles.items() if role not in OUTCOME_ROLES}
-        parsed.append(parse_answers(tables[1], replace(test_found, roles=unlabelled), settled, set(train.numbers)))
-    tree = read_tree(open_table(layout.subjects, schema.encoding)) if layout.subjects else Tree()
-    clock = "order" if schema.row_order else train.timing.clock
-    catalog = extend_catalog(empty_catalog(clock, train.categories), parsed, questions.concepts, tree)
-    if layout.students:
-        students = open_table(layout.students, schema.encoding)
-        catalog, student_notes = add_students(catalog, students, settled, train.timing.time)
-        notes += student_notes
+        tests = [parse_answers(test_table, replace(test_found, roles=unlabelled), settled, set(train.numbers))]
+    catalog, student_notes = _first_catalog(layout, [train, *tests], questions, settled)
 
-    whole = _code(train, catalog, settled, start=0)
-    log, rows = collapse_repeats(whole, train)
+    log, rows = collapse_repeats(whole := _code(train, catalog, settled, start=0), train)
     if not log.labelled.any():
         raise InputError(f"{tables[0].source} has no row with an outcome. Name the outcome column with --correct.")
-    notes += _describe(train, settled, merged=len(whole) - len(log))
-    blank = np.flatnonzero(~whole.labelled)
-    if len(tables) > 1:
-        test_table = tables[1]
-        asked, asked_rows = collapse_repeats(_code(parsed[1], catalog, settled, start=len(whole)), parsed[1])
-        log = log.hide(~log.labelled) if len(blank) else log
+    notes += student_notes + _describe(log, found, settled, merged=len(whole) - len(log))
+    if test_table is not None:
+        asked, asked_rows = collapse_repeats(_code(tests[0], catalog, settled, start=len(whole)), tests[0])
+        log = log.hide(~log.labelled)
     else:
-        test_table = tables[0].take(blank)
-        asked_answers, asked_rows = np.unique(rows[blank], return_inverse=True)
+        test_table = tables[0].take(np.flatnonzero(~whole.labelled))
+        asked_answers, asked_rows = np.unique(rows[~whole.labelled], return_inverse=True)
         asked, log = log.take(asked_answers), log.take(log.labelled)
 
     # Beside timed answers, a row with no time asks about the future, unless its file shows that it was answered.
-    answered = len(tables) > 1 and any(role in test_found.roles for role in ("correct", "option"))
-    merged, positions = merge(log, asked, untimed_is_new=clock != "none" and not answered)
+    answered = bool(tests) and any(role in test_found.roles for role in ("correct", "option"))
+    merged, positions = merge(log, asked, untimed_is_new=catalog.clock != "none" and not answered)
     merged = merged.hide(positions)
-    if hidden := int(log.labelled.sum() - merged.labelled.sum()):
-        notes.append(f"{hidden:,} training answers are also test rows, so their outcomes are not used.")
     if not merged.labelled.any():
         raise InputError(f"Every answer in {tables[0].source} is also in {test_table.source}. Keep the two apart.")
+    if hidden := int(log.labelled.sum() - merged.labelled.sum()):
+        notes.append(f"{hidden:,} training answers are also test rows, so their outcomes are not used.")
     frame = test_table.to_frame() if len(test_table) else None
     return Dataset(merged, positions[asked_rows], frame, settled, notes, _id_columns(test_found))
 
@@ -153,7 +144,7 @@ def _parse_training(table: Table, found: Recognised, schema: Schema) -> Answers:
     answers = parse_answers(table, found, schema)
     if "correct" not in found.roles and not {"option", "key"} <= found.roles.keys():
         raise InputError(
-            f"{table.source} has no outcome column that I recognise. Its columns are {listed(table.names)}. Name one "
+            f"{table.source} has no outcome column among {listed(table.names)}. Name one "
             "with --correct, or name the chosen and the right option with --option and --key."
         )
     if schema.date_order and answers.timing.date_order not in (None, schema.date_order):
@@ -169,13 +160,29 @@ def _settle(schema: Schema, found: Recognised, train: Answers, questions: Questi
     single = {role: names[0] for role, names in found.roles.items() if role in Schema.model_fields and len(names) == 1}
     if train.timing.clock == "time":
         single.pop("order", None)  # naming it would choose it over the time
+    elif train.timing.clock == "order":
+        single.setdefault("order", single.pop("time", ""))  # a time column of small numbers is an order
     settled = {
         "question": found.roles["question"],
-        "extra": found.extra or None,
+        "time": single.get("time"),
+        "extra": list(found.extra) or None,
         "date_order": train.timing.date_order or schema.date_order,
         "concept_separator": train.concept_separator or questions.separator or schema.concept_separator,
     }
     return schema.model_copy(update=single | settled)
+
+
+def _first_catalog(
+    layout: Layout, parsed: list[Answers], questions: Questions, schema: Schema
+) -> tuple[Catalog, list[str]]:
+    """The catalog of the training and test answers, and notes on the table of students."""
+    train = parsed[0]
+    empty = empty_catalog("order" if schema.row_order else train.timing.clock, train.categories)
+    tree = read_tree(open_table(layout.subjects, schema.encoding)) if layout.subjects else Tree()
+    catalog = extend_catalog(empty, parsed, questions.concepts, tree)
+    if layout.students is None:
+        return catalog, []
+    return add_students(catalog, open_table(layout.students, schema.encoding), schema, train.timing.time)
 
 
 def _recognise_later(table: Table, schema: Schema, categories: set[str]) -> Recognised:
@@ -196,14 +203,17 @@ def _code(answers: Answers, catalog: Catalog, schema: Schema, start: float) -> A
     return replace(log, time=start + np.arange(len(log), dtype=np.float64)) if schema.row_order else log
 
 
-def _describe(train: Answers, schema: Schema, merged: int) -> list[str]:
+def _describe(log: AnswerLog, found: Recognised, schema: Schema, merged: int) -> list[str]:
     notes = []
     if schema.concept_separator not in (None, NO_SEPARATOR):
         notes.append(f"Concepts are split at {schema.concept_separator!r}; --concept-separator changes that.")
-    if schema.time and train.timing.clock == "order":
-        notes.append(f"{quoted(schema.time)} holds no dates, so answers have an order but no time.")
+    if "time" in found.roles and log.catalog.clock == "order":
+        notes.append(f"{listed(found.roles['time'])} is not used as a date, so answers have an order but no time.")
     if merged:
         notes.append(f"{merged:,} rows repeat an answer, as when it has several concepts, and were merged into it.")
+    unidentified = log.take(log.labelled & np.isnan(log.time) & (log.answer_id == 0))
+    if again := len(unidentified) - len(pd.unique(pair_codes(unidentified))):
+        notes.append(f"{again:,} rows repeat a student and question with no time or id, and count as new attempts.")
     return notes
 
 
