@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..errors import InputError
 from .answers import Answers
@@ -14,19 +16,20 @@ from .limits import MAX_CONCEPTS, MAX_OPTIONS
 from .log import UNKNOWN, AnswerLog, Catalog, Clock
 from .tables import Column, quoted
 
+NO_IDS = pd.Index([], dtype="str")
+
 
 def empty_catalog(clock: Clock, categories: Iterable[str]) -> Catalog:
-    no_ids = pd.Index([], dtype=object)
     return Catalog(
-        students=no_ids,
-        questions=no_ids,
-        concepts=no_ids,
-        options=no_ids,
+        students=NO_IDS,
+        questions=NO_IDS,
+        concepts=NO_IDS,
+        options=NO_IDS,
         question_concepts=np.empty((0, 1), np.int32),
         concept_level=np.empty(0, np.int8),
         birth=np.empty(0),
         clock=clock,
-        values=dict.fromkeys(categories, no_ids),
+        values=dict.fromkeys(categories, NO_IDS),
     )
 
 
@@ -90,11 +93,16 @@ def extended(ids: pd.Index, values: Iterable[str], sort_key: Callable[[str], lis
     """The index with the values that it lacks appended in sorted order."""
     values = list(values)
     new = sorted((values[at] for at in np.flatnonzero(_positions(ids, values) == UNKNOWN)), key=sort_key)
-    return pd.Index(np.concatenate([ids, np.array(new, object)]), dtype=object) if new else ids
+    return ids.append(pd.Index(new, dtype="str")) if new else ids
 
 
 def _positions(ids: pd.Index, values: list[str]) -> np.ndarray:
-    return ids.get_indexer(pd.Index(values, dtype=object)).astype(np.int32) if values else np.empty(0, np.int32)
+    """Where each of the distinct values stands. Scanning the ids is far quicker than hashing them, as pandas would."""
+    positions = np.full(len(values) + 1, UNKNOWN, np.int32)
+    if values and len(ids):
+        found = pc.index_in(pa.array(ids.array), pa.array(values)).fill_null(len(values))
+        positions[found.to_numpy()] = np.arange(len(ids), dtype=np.int32)
+    return positions[:-1]
 
 
 def _values(columns: Iterable[Column | None]) -> set[str]:

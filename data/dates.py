@@ -12,6 +12,7 @@ from .tables import Column, matching
 DAY = 86_400
 NUMERIC_DATE = r"(?P<a>\d\d?)[./-] ?(?P<b>\d\d?)[./-] ?(?P<c>\d{4}|\d\d)(?P<rest>$|[ ,T].*)"
 FULL_DATE = r"\d{4}\D+\d\d?\D+\d.*|\d{8}(t?\d{4}.*)?|.*[a-z]{3}.*\d.*[ ,]\d{4}.*|.*\d.*[a-z]{3}.*\d\d.*"
+SPELLINGS = ("ISO8601", "%Y-%m-%d %I:%M:%S %p", "%Y-%m-%d %I:%M %p", "mixed")  # the last is general, but slow
 EPOCH_SECONDS = (1e8, 5e9)  # 1973 to 2128
 SPREADSHEET_DAYS = (25_569, 73_050)  # 1970 to 2099, counted from 1900
 
@@ -70,9 +71,10 @@ def date_values(values: pa.Array, order: DateOrder | None) -> np.ndarray:
         values = pc.if_else(numeric, turned, values)
     # The general parser would complete a bare time or month from today's date.
     texts = pc.if_else(matching(values, FULL_DATE), values, None).to_numpy(zero_copy_only=False)
-    seconds = _seconds(texts, "ISO8601")
-    if (other := np.isnan(seconds)).any():
-        seconds[other] = _seconds(texts[other], "mixed")
+    seconds = np.full(len(texts), np.nan)
+    for spelling in SPELLINGS:
+        if (unread := np.isnan(seconds)).any():
+            seconds[unread] = _seconds(texts[unread], spelling)
     return seconds
 
 

@@ -6,6 +6,7 @@ import re
 import tempfile
 from datetime import datetime
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ TABLE_SUFFIXES = TEXT_SUFFIXES + PARQUET_SUFFIXES + WORKBOOK_SUFFIXES
 BLOCK = 1 << 22  # bytes or characters read at a time
 HEADER_SEARCH = 50  # rows
 
-Source = Path | pd.DataFrame
+Source: TypeAlias = Path | pd.DataFrame
 
 
 def open_table(source: Source, encoding: str | None = None) -> Table:
@@ -62,7 +63,7 @@ def _read_workbook(path: Path) -> Table:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
             sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
             rows = sheet.to_python()
     except CalamineError as error:
@@ -159,9 +160,9 @@ def _filled(cells: pa.ChunkedArray) -> np.ndarray:
 def _series_as_text(series: pd.Series) -> pa.ChunkedArray:
     try:
         typed = pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # objects of several types, or integers beyond 64 bits
+        return _as_text(typed if isinstance(typed, pa.ChunkedArray) else pa.chunked_array([typed]))
+    except (pa.ArrowException, OverflowError):  # objects of several types, intervals, integers beyond 64 bits
         return _objects_as_text(tuple(series))
-    return _as_text(typed if isinstance(typed, pa.ChunkedArray) else pa.chunked_array([typed]))
 
 
 def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -4,12 +4,11 @@ import time
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from . import cells, dates
-from .coding import codes_in, extended
+from .coding import NO_IDS, codes_in, extended
 from .columns import STUDENT_NAMES, Recognised, fitting, recognise, require
 from .concepts import choose_separator, concepts_by_question
 from .log import UNKNOWN, Catalog
@@ -70,7 +69,7 @@ def add_students(catalog: Catalog, table: Table, schema: Schema, times: np.ndarr
     free = [name for name in table.names if name not in (schema.ignore or [])]
     stated = {role: names[:1] for role, pattern in STUDENT_NAMES.items() if (names := fitting(free, pattern))}
     ids = cells.read_ids(table, found.roles["student"])
-    rows = _index_in(pa.array(catalog.students, pa.string()), ids.values.take(ids.codes))
+    rows = _index_in(pa.array(catalog.students.tolist()), ids.values.take(ids.codes))
 
     traits, values, birth = {}, dict(catalog.values), catalog.birth
     for role, (name,) in stated.items():
@@ -80,7 +79,7 @@ def add_students(catalog: Catalog, table: Table, schema: Schema, times: np.ndarr
             birth = np.append(_birth_dates(column, schema, latest), np.nan)[rows]
         elif role not in values:  # an extra feature of that name stays a category
             column = column.take(rows)
-            values[role] = extended(pd.Index([], dtype=object), column.values.to_pylist())
+            values[role] = extended(NO_IDS, column.values.to_pylist())
             traits[role] = codes_in(values[role], column)
     return replace(catalog, traits=traits, values=values, birth=birth), Recognised(found.roles | stated).describe(table)
 

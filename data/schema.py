@@ -12,29 +12,33 @@ class Schema(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    student: str | None = Field(None, description="Column of student ids.")
-    question: list[str] | None = Field(None, description="Column, or columns, that name the question.")
-    correct: str | None = Field(None, description="Column that says whether the answer was right.")
-    option: str | None = Field(None, description="Column of the option chosen.")
-    key: str | None = Field(None, description="Column of the right option.")
-    time: str | None = Field(None, description="Column of dates or epoch numbers.")
-    order: str | None = Field(None, description="Column of numbers that put each student's answers in order.")
-    concepts: str | None = Field(None, description="Column of the question's concepts.")
-    answer_id: str | None = Field(None, description="Column that identifies an answer.")
-    group: str | None = Field(None, description="Column of the student's class.")
-    quiz: str | None = Field(None, description="Column of the quiz or assignment.")
-    confidence: str | None = Field(None, description="Column of the confidence that the student stated.")
-    extra: list[str] | None = Field(None, description="Further columns to use as features.")
-    ignore: list[str] | None = Field(None, description="Columns to leave unused although their names are recognised.")
-    row_order: bool | None = Field(None, description="Take a row's position in its file as its order in time.")
+    student: str | None = Field(default=None, description="Column of student ids.")
+    question: list[str] | None = Field(default=None, description="Column, or columns, that name the question.")
+    correct: str | None = Field(default=None, description="Column that says whether the answer was right.")
+    option: str | None = Field(default=None, description="Column of the option chosen.")
+    key: str | None = Field(default=None, description="Column of the right option.")
+    time: str | None = Field(default=None, description="Column of dates or epoch numbers.")
+    order: str | None = Field(default=None, description="Column of numbers that put each student's answers in order.")
+    concepts: str | None = Field(default=None, description="Column of the question's concepts.")
+    answer_id: str | None = Field(default=None, description="Column that identifies an answer.")
+    group: str | None = Field(default=None, description="Column of the student's class.")
+    quiz: str | None = Field(default=None, description="Column of the quiz or assignment.")
+    confidence: str | None = Field(default=None, description="Column of the confidence that the student stated.")
+    extra: list[str] | None = Field(default=None, description="Further columns to use as features.")
+    ignore: list[str] | None = Field(
+        default=None, description="Columns to leave unused although their names are recognised."
+    )
+    row_order: bool | None = Field(default=None, description="Take a row's position in its file as its order in time.")
     pass_mark: float | None = Field(
-        None, allow_inf_nan=False, description="For partial credit: the lowest score that counts as right."
+        default=None, allow_inf_nan=False, description="For partial credit: the lowest score that counts as right."
     )
-    date_order: DateOrder | None = Field(None, description="How to read a date such as 01/02/2024.")
+    date_order: DateOrder | None = Field(default=None, description="How to read a date such as 01/02/2024.")
     concept_separator: str | None = Field(
-        None, min_length=1, description="What separates the concepts in a cell, or 'none' if each cell is one name."
+        default=None,
+        min_length=1,
+        description="What separates the concepts in a cell, or 'none' if each cell is one name.",
     )
-    encoding: str | None = Field(None, description="Encoding of text files, such as utf-8 or cp1252.")
+    encoding: str | None = Field(default=None, description="Encoding of text files, such as utf-8 or cp1252.")
 
     @field_validator("question", "extra", "ignore", mode="before")
     @classmethod

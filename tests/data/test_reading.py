@@ -317,6 +317,7 @@ def test_later_rows_extend_the_catalog_and_leave_the_frame_alone(read):
         (pd.Series([7], dtype="Int64"), "7"),
         (pd.Series([7.0], dtype="category"), "7"),
         (pd.Series([True]), "True"),
+        (pd.cut(pd.Series([1]), [0, 2]), "(0, 2]"),
         (pd.to_datetime(pd.Series(["2024-01-02"])), "2024-01-02"),
         (pd.to_datetime(pd.Series(["2024-01-02 10:30"])), "2024-01-02 10:30:00"),
     ],
