@@ -56,6 +56,11 @@ class AnswerLog:
     def labelled(self) -> np.ndarray:
         return self.correct != UNKNOWN
 
+    @property
+    def wrong_option(self) -> np.ndarray:
+        """The option of each wrong answer, and UNKNOWN for the other rows."""
+        return np.where(self.correct == 0, self.option, np.int8(UNKNOWN))
+
     def map_columns(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
         """Apply `change` to every per-row array."""
         columns = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "catalog"}

@@ -1,0 +1,1 @@
+"""Features: one file per family, joined by `maker.FeatureMaker`."""

@@ -1,0 +1,1 @@
+"""Cognitive diagnosis models, and their training with EIRS."""

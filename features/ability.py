@@ -1,0 +1,90 @@
+"""A student's latent traits from their visible answers, with the question parameters fixed."""
+
+import numpy as np
+from numba import njit
+
+from ..data.log import UNKNOWN
+from ..data.timeline import Timeline, as_slots
+from .arrays import Columns
+
+
+def estimate_traits(
+    timeline: Timeline, offset: np.ndarray, slots: np.ndarray, loads: np.ndarray, spread: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the mean and variance of the traits in its `slots`, given only the rows that it sees.
+
+    The model is logit P(correct) = offset + sum(loads * trait[slots]), with trait k ~ N(0, spread[k]).
+    One Bayesian filter runs forwards and, in fill mode, another backwards. Neither has met the row itself when they
+    are joined at it, so unlike an iterated leave-one-out the estimate holds no trace of the row's own label.
+    """
+    spread = spread.astype(float)
+    arrays = (timeline.log.correct, offset.astype(np.float32), as_slots(slots), loads.astype(np.float32))
+    shift, precision = _filter(timeline.bounds, timeline.earlier, *map(np.ascontiguousarray, arrays), spread)
+    if not timeline.forecasts:
+        mirrored = (np.ascontiguousarray(array[::-1]) for array in arrays)
+        late_shift, late_precision = _filter(len(timeline) - timeline.bounds[::-1], timeline.earlier, *mirrored, spread)
+        shift += late_shift[::-1]
+        precision += late_precision[::-1] - (1 / spread).astype(np.float32)[slots]
+    return shift / precision, 1 / precision
+
+
+def soften(score: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """The logit of the mean chance when the score is uncertain (the probit approximation)."""
+    return score / np.sqrt(1 + np.pi / 8 * variance)
+
+
+def ability_columns(timeline: Timeline, easiness: np.ndarray, topic: np.ndarray, spread: np.ndarray) -> Columns:
+    """Overall ability, and the knack for the row's topic, from the whole visible history."""
+    slots = np.column_stack([np.zeros_like(topic), topic + 1])
+    prior = np.append(spread[0], np.full(topic.max() + 1, spread[1]))
+    mean, variance = estimate_traits(timeline, easiness, slots, np.ones(slots.shape), prior)
+    return {
+        "overall": mean[:, 0],
+        "topic": mean[:, 1],
+        "doubt": variance.sum(axis=1),
+        "rasch": soften(easiness + mean.sum(axis=1), variance.sum(axis=1)),
+    }
+
+
+@njit(cache=True, nogil=True)
+def _filter(
+    bounds: np.ndarray,
+    earlier: np.ndarray,
+    correct: np.ndarray,
+    offset: np.ndarray,
+    slots: np.ndarray,
+    loads: np.ndarray,
+    spread: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Assumed-density filtering with independent traits. Returns mean / variance and 1 / variance at each row."""
+    mean, variance = np.zeros(len(spread)), spread.copy()
+    shift, precision = np.empty(slots.shape, np.float32), np.empty(slots.shape, np.float32)
+    for student in range(len(bounds) - 1):
+        added = bounds[student]
+        for row in range(bounds[student], bounds[student + 1]):
+            while added < earlier[row]:
+                if correct[added] != UNKNOWN:
+                    _observe(mean, variance, correct[added], offset[added], slots[added], loads[added])
+                added += 1
+            for place, slot in enumerate(slots[row]):
+                shift[row, place], precision[row, place] = mean[slot] / variance[slot], 1 / variance[slot]
+        for row in range(bounds[student], added):
+            for slot in slots[row]:
+                mean[slot], variance[slot] = 0.0, spread[slot]
+    return shift, precision
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _observe(
+    mean: np.ndarray, variance: np.ndarray, correct: int, offset: float, slots: np.ndarray, loads: np.ndarray
+) -> None:
+    score, doubt = float(offset), 0.0
+    for place, slot in enumerate(slots):
+        score += loads[place] * mean[slot]
+        doubt += loads[place] ** 2 * variance[slot]
+    damping = 1 / np.sqrt(1 + np.pi / 8 * doubt)
+    chance = 1 / (1 + np.exp(-damping * score))
+    for place, slot in enumerate(slots):
+        gain = damping * loads[place] * variance[slot]
+        mean[slot] += gain * (correct - chance)
+        variance[slot] -= gain**2 * chance * (1 - chance)

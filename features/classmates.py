@@ -1,0 +1,37 @@
+"""How the rest of the class did, on the row's question and at large."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..data.log import UNKNOWN
+from ..data.timeline import Timeline
+from .arrays import Columns
+
+
+def has_classmates(timeline: Timeline) -> bool:
+    """An order column is no shared clock, so a forecast needs real times to tell which classmates came first."""
+    return "group" in timeline.log.categories and (not timeline.forecasts or timeline.log.catalog.clock == "time")
+
+
+def class_totals(timeline: Timeline, values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Sum `values` over the visible rows of other students of the row's class that have the same key."""
+    log, group = timeline.log, timeline.log.categories["group"]
+    keys = np.where(group == UNKNOWN, UNKNOWN, keys)
+    order = np.lexsort((log.time, group))
+    classes = Timeline(replace(log, student=group).take(order), timeline.mode)
+    everyone = np.empty(values.shape, np.float32)
+    everyone[order] = classes.totals(values[order], keys[order])
+    group_and_key = pd.factorize(group.astype(np.int64) << 32 | keys.clip(0))[0]
+    return everyone - timeline.totals(values, np.where(keys == UNKNOWN, UNKNOWN, group_and_key))
+
+
+def classmate_columns(timeline: Timeline, residual: np.ndarray, weight: np.ndarray, topic: np.ndarray) -> Columns:
+    log = timeline.log
+    values = np.column_stack([residual, weight * log.labelled])
+    columns = {}
+    for name, keys in {"overall": np.zeros_like(topic), "topic": topic, "question": log.question}.items():
+        total, mass = class_totals(timeline, values, keys).T
+        columns |= {name: total / (mass + 1), f"{name}_weight": np.log1p(mass.clip(0))}
+    return columns

@@ -1,0 +1,80 @@
+"""How similar students fared on the row's question: those set the same questions, or answering at the same time.
+
+Fill mode only, and only students of other folds.
+"""
+
+import numpy as np
+from numba import njit
+
+from ..data.log import UNKNOWN, AnswerLog
+from .arrays import Columns, lookup
+
+MOST_PEERS = 384
+KINDS = ("alike", "very_alike", "same_week")
+KIND_COUNT = len(KINDS)
+
+
+def fit_peers(log: AnswerLog, fold: np.ndarray, profile: np.ndarray) -> Columns:
+    """A sample of each question's labelled answers, and the profile of each student."""
+    shuffled = np.random.default_rng(0).permutation(len(log))
+    rows = shuffled[np.argsort(log.question[shuffled], kind="stable")]
+    counts = np.bincount(log.question, minlength=len(log.catalog.questions))
+    rows = rows[np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts) < MOST_PEERS]
+    return {
+        "bounds": np.append(0, np.cumsum(np.minimum(counts, MOST_PEERS))),
+        "student": log.student[rows],
+        "fold": fold[rows],
+        "correct": log.correct[rows],
+        "wrong_option": log.wrong_option[rows],
+        "time": log.time[rows] if log.catalog.clock == "time" else np.full(len(rows), np.nan),
+        "profile": profile,
+    }
+
+
+def peer_columns(
+    tables: Columns, ability: np.ndarray, log: AnswerLog, fold: np.ndarray, easiness: np.ndarray, profile: np.ndarray
+) -> tuple[Columns, np.ndarray]:
+    """The peers' residuals, and their weighted counts of wrong options [rows, KINDS, options]."""
+    sums = np.zeros((len(log), KIND_COUNT, 4 + len(log.catalog.options)), np.float32)
+    first, stop = lookup(tables["bounds"][:-1], log.question, 0), lookup(tables["bounds"][1:], log.question, 0)
+    peers = tuple(tables[name] for name in ("student", "fold", "correct", "wrong_option", "time", "profile"))
+    odds = np.exp(-ability).astype(np.float32)
+    _weigh(first, stop, fold, np.exp(-easiness).astype(np.float32), log.time, profile, peers, odds, ability, sums)
+    columns = {}
+    for place, kind in enumerate(KINDS):
+        mass, residual, weight, able = sums[:, place, :4].T
+        columns |= {kind: residual / (weight + 1), f"{kind}_ability": able / (mass + 1), f"{kind}_mass": np.log1p(mass)}
+    return columns, sums[:, :, 4:]
+
+
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+def _weigh(
+    first: np.ndarray,
+    stop: np.ndarray,
+    fold: np.ndarray,
+    question_odds: np.ndarray,
+    time: np.ndarray,
+    profile: np.ndarray,
+    peers: tuple,
+    student_odds: np.ndarray,
+    ability: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    student, peer_fold, correct, wrong_option, peer_time, peer_profile = peers
+    for row in range(len(first)):
+        for peer in range(first[row], stop[row]):
+            if peer_fold[peer] == fold[row]:
+                continue
+            who, cosine = student[peer], np.float32(0)
+            for axis in range(profile.shape[1]):
+                cosine += profile[row, axis] * peer_profile[who, axis]
+            alike = max(cosine, 0.1) ** 4
+            apart = abs(time[row] - peer_time[peer]) / (7 * 86_400)
+            chance = 1 / (1 + question_odds[row] * student_odds[fold[row], who])
+            for kind, weight in enumerate((alike, alike**8, 1 / (1 + apart) ** 2 if apart >= 0 else 0.0)):
+                sums[row, kind, 0] += weight
+                sums[row, kind, 1] += weight * (correct[peer] - chance)
+                sums[row, kind, 2] += weight * chance * (1 - chance)
+                sums[row, kind, 3] += weight * ability[fold[row], who]
+                if wrong_option[peer] != UNKNOWN:
+                    sums[row, kind, 4 + wrong_option[peer]] += weight

@@ -1,0 +1,129 @@
+"""The interface that every model shares."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from ..data.log import UNKNOWN
+from ..data.timeline import Timeline
+from ..features.maker import Features
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The rows of some students, with their features. A model predicts each row from what the timeline lets it see."""
+
+    timeline: Timeline
+    features: Features
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """Keep whole students only: a missing row is missing from the others' history too."""
+        return type(self)(self.timeline.take(rows), self.features.take(rows))
+
+
+class Prediction(NamedTuple):
+    logit: np.ndarray  # [rows]: of P(correct)
+    wrong: np.ndarray  # [rows, options]: log P(option | the answer is wrong)
+
+    def take(self, rows: np.ndarray) -> "Prediction":
+        return Prediction(self.logit[rows], self.wrong[rows])
+
+
+class Outcomes(NamedTuple):
+    """What rows are scored against. A row whose `correct` is UNKNOWN does not count."""
+
+    correct: np.ndarray
+    option: np.ndarray
+
+    @property
+    def rows(self) -> np.ndarray:
+        return np.flatnonzero(self.correct != UNKNOWN)
+
+    @property
+    def wrong_option(self) -> np.ndarray:
+        return np.where(self.correct == 0, self.option, UNKNOWN)
+
+    def take(self, rows: np.ndarray) -> "Outcomes":
+        return Outcomes(self.correct[rows], self.option[rows])
+
+    def loss(self, prediction: Prediction) -> float:
+        """The mean log loss of the outcome, plus that of the option where the answer is wrong."""
+        rows, wrong = self.rows, np.flatnonzero(self.wrong_option != UNKNOWN)
+        outcome = np.logaddexp(0, prediction.logit[rows] * (1 - 2 * self.correct[rows])).sum(dtype=float)
+        return float(outcome - prediction.wrong[wrong, self.option[wrong]].sum(dtype=float)) / max(len(rows), 1)
+
+
+class Examples(NamedTuple):
+    """Inputs with outcomes to learn from or to stop on. These need not be in the inputs' own log."""
+
+    inputs: Inputs
+    outcomes: Outcomes
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """How a model runs, as opposed to what it is."""
+
+    seed: int = 0
+    device: str = "cpu"
+    threads: int = 1
+    seconds: float = math.inf  # training keeps its best state so far once this much time has passed
+
+
+class ModelSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    features: tuple[str, ...] = ("*",)
+    """The feature families that the model reads; "*" is all of them."""
+    skip: tuple[str, ...] = ("student",)
+    """Families, single features and ids that it does not read."""
+    from_base: bool = True
+    """Learn a correction to the features' own first prediction, rather than start from nothing."""
+    max_rows: int = 20_000_000
+    """Train on a sample of the students when there are more answers than this."""
+
+    def reads(self, name: str) -> bool:
+        family = name.split(".")[0]
+        return ("*" in self.features or family in self.features) and not {name, family} & set(self.skip)
+
+
+SettingsT = TypeVar("SettingsT", bound=ModelSettings)
+
+
+class Model(ABC, Generic[SettingsT]):
+    Settings: type[SettingsT]
+    PRESETS: ClassVar[dict[str, dict[str, Any]]] = {}
+    """Where a preset departs from the defaults of `Settings`."""
+
+    def __init__(self, settings: SettingsT, runtime: Runtime) -> None:
+        self.settings = settings
+        self.runtime = runtime
+        self.curve: list[float] = []
+        """The validation loss at each check during training."""
+
+    @abstractmethod
+    def fit(self, train_on: Examples, valid: Examples) -> None:
+        """Learn from `train_on`, and stop when `valid` no longer improves."""
+
+    @abstractmethod
+    def predict(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
+        """Predict the `wanted` rows (sorted positions). Ids that training never met are fine."""
+
+    @abstractmethod
+    def dump(self) -> dict[str, bytes]:
+        """The fitted state as named files, none of them a pickle."""
+
+    @abstractmethod
+    def restore(self, files: dict[str, bytes]) -> None:
+        """Take back the state that `dump` gave."""
+
+
+def starting_point(features: Features, from_base: bool) -> Prediction:
+    """What a model adds its output to. Even from nothing, a wrong answer is not the key."""
+    if from_base:
+        return Prediction(features.base, features.wrong)
+    return Prediction(np.zeros_like(features.base), np.log(1.001 - features.key))

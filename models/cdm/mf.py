@@ -1,0 +1,27 @@
+"""Matrix factorisation: ability, plus free factors that questions share with the others of their concepts."""
+
+import torch
+from torch import Tensor
+
+from ..network import Shape, mean_lookup, table
+from .backbone import Backbone, Questions
+from .model import CDM
+
+FACTORS = 8
+
+
+class MFBackbone(Backbone):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape, traits=1 + FACTORS)
+        self.question_factors = table(shape.questions, FACTORS, 0.1)
+        self.concept_factors = table(shape.concepts, FACTORS, 0.5)
+
+    def describe(self, question: Tensor, concepts: Tensor) -> Questions:
+        factors = 0.05 * self.question_factors(question) + 0.05 * mean_lookup(self.concept_factors, concepts)
+        slots = torch.arange(self.traits, device=question.device).expand(len(question), -1)
+        return Questions(slots, torch.cat([self.ability_load(question), factors], 1), self.easiness(question, concepts))
+
+
+class MF(CDM):
+    def build(self, shape: Shape) -> Backbone:
+        return MFBackbone(shape)

@@ -1,0 +1,119 @@
+"""The common part of the networks that read a row's features and its student's history."""
+
+from abc import abstractmethod
+from typing import TypeVar
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from .base import Examples, Inputs, Prediction, starting_point
+from .batches import Batch, Rows, as_rows, make_batches, shuffled
+from .network import NetworkSettings, Shape, TorchModel, summed_loss, table, tensor
+from .training import seeded, train
+
+PREDICT_BATCH_ROWS = 2048
+
+
+class HistorySettings(NetworkSettings):
+    window: int = Field(128, ge=2)
+    """Histories are cut into blocks of this many answers, each of which also sees half a block on either side."""
+    hidden: int = Field(64, ge=1)
+    dropout: float = Field(0.1, ge=0, lt=1)
+
+
+class Scaler(nn.Module):
+    """Standardises numeric features. A missing value becomes 0, and gets a flag of its own."""
+
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(size))
+        self.register_buffer("scale", torch.zeros(size))
+
+    def adapt(self, numbers: Tensor) -> None:
+        self.centre = numbers.nanmean(0).nan_to_num()
+        deviation = (numbers - self.centre).square().nanmean(0).sqrt()
+        self.scale = torch.where(deviation > 1e-4, 1 / deviation, 0)
+
+    def forward(self, numbers: Tensor) -> Tensor:
+        """[rows, size] to [rows, 2 * size]: the values, then the flags."""
+        return torch.cat([((numbers - self.centre) * self.scale).nan_to_num().clamp(-5, 5), numbers.isnan()], dim=1)
+
+
+class HistoryNetwork(nn.Module):
+    """Turns what `encode` makes of each target row into corrections for the outcome and for each wrong option."""
+
+    def __init__(self, shape: Shape, width: int, taste: int = 8) -> None:
+        super().__init__()
+        self.options = shape.options
+        self.scaler = Scaler(len(shape.numbers))
+        self.output = nn.Linear(width, 1 + shape.options)
+        nn.init.zeros_(self.output.weight)
+        nn.init.zeros_(self.output.bias)
+        if shape.options:
+            self.taste = nn.Linear(width, taste)
+            self.option_vectors = table(shape.questions, shape.options * taste)
+
+    @abstractmethod
+    def encode(self, rows: Rows, batch: Batch) -> Tensor:
+        """A vector for each of `batch.rows`."""
+
+    def forward(self, rows: Rows, batch: Batch) -> tuple[Tensor, Tensor]:
+        state = self.encode(rows, batch)
+        scores = self.output(state)
+        if not self.options:
+            return scores[:, 0], scores[:, 1:]
+        vectors = self.option_vectors(rows.question[batch.rows]).unflatten(1, (self.options, -1))
+        return scores[:, 0], scores[:, 1:] + (vectors * self.taste(state)[:, None]).sum(2)
+
+
+SettingsT = TypeVar("SettingsT", bound=HistorySettings)
+
+
+class HistoryModel(TorchModel[SettingsT]):
+    network: HistoryNetwork
+
+    def adapt(self, rows: Rows) -> None:
+        """Set the parts of a new network that follow from the training rows rather than from gradients."""
+        self.network.scaler.adapt(rows.numbers[:: 1 + len(rows.numbers) // 200_000])
+
+    def fit(self, train_on: Examples, valid: Examples) -> None:
+        settings, device, (inputs, outcomes) = self.settings, self.runtime.device, train_on
+        with seeded(self.runtime):
+            self.start(Shape.of(inputs, settings))
+            rows, count = as_rows(inputs, self.shape, device), len(outcomes.rows)
+            self.adapt(rows)
+            batches = make_batches(inputs.timeline, outcomes.rows, settings.window, settings.rows_per_batch(count), device)
+            start = starting_point(inputs.features, settings.from_base)
+            truth = [tensor(array, device) for array in (*start, outcomes.correct, outcomes.wrong_option)]
+            checked = self._prepare(valid.inputs, valid.outcomes.rows)
+
+            def loss(batch: Batch, progress: float) -> Tensor:
+                logit, wrong = self.network(rows, batch)
+                first_logit, first_wrong, correct, option = (values[batch.rows] for values in truth)
+                return summed_loss(logit + first_logit, wrong + first_wrong, correct, option) * (len(batches) / count)
+
+            def validate() -> float:
+                return valid.outcomes.loss(self._run(valid.inputs, *checked))
+
+            self.curve = train(self.network, lambda: shuffled(batches), loss, validate, count, settings, self.runtime)
+
+    def predict(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
+        return self._run(inputs, *self._prepare(inputs, wanted)).take(wanted)
+
+    def _prepare(self, inputs: Inputs, wanted: np.ndarray) -> tuple[Rows, list[Batch]]:
+        batches = make_batches(inputs.timeline, wanted, self.settings.window, PREDICT_BATCH_ROWS, self.runtime.device)
+        return as_rows(inputs, self.shape, self.runtime.device), batches
+
+    @torch.no_grad()
+    def _run(self, inputs: Inputs, rows: Rows, batches: list[Batch]) -> Prediction:
+        start = starting_point(inputs.features, self.settings.from_base)
+        logit, wrong = (tensor(array, self.runtime.device).clone() for array in start)
+        for batch in batches:
+            for total, change in zip((logit, wrong), self.network(rows, batch), strict=True):
+                total.index_add_(0, batch.rows, change)
+        return Prediction(logit.cpu().numpy(), wrong.log_softmax(1).cpu().numpy())

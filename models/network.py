@@ -1,0 +1,107 @@
+"""What the torch models share: sizes, look-up tables, the loss, saving and loading."""
+
+from abc import abstractmethod
+from typing import Self, TypeVar
+
+import numpy as np
+import safetensors.torch
+import torch
+from pydantic import BaseModel
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..features.recipe import code_sizes
+from .base import Inputs, Model, ModelSettings
+from .training import TrainingSettings
+
+
+class NetworkSettings(ModelSettings, TrainingSettings):
+    pass
+
+
+class Shape(BaseModel):
+    """The sizes that a network is built to."""
+
+    ids: dict[str, int]
+    numbers: list[str]
+    questions: int
+    concepts: int
+    concept_slots: int
+    options: int
+    clock: str
+
+    @classmethod
+    def of(cls, inputs: Inputs, settings: ModelSettings) -> Self:
+        log, catalog = inputs.timeline.log, inputs.timeline.log.catalog
+        return cls(
+            ids={name: size for name, size in code_sizes(log).items() if name not in settings.skip},
+            numbers=[name for name in inputs.features.names if settings.reads(name)],
+            questions=len(catalog.questions),
+            concepts=len(catalog.concepts),
+            concept_slots=catalog.question_concepts.shape[1],
+            options=len(catalog.options),
+            clock=catalog.clock,
+        )
+
+
+SettingsT = TypeVar("SettingsT", bound=NetworkSettings)
+
+
+class TorchModel(Model[SettingsT]):
+    shape: Shape
+    network: nn.Module
+
+    @abstractmethod
+    def build(self, shape: Shape) -> nn.Module: ...
+
+    def start(self, shape: Shape) -> None:
+        self.shape, self.network = shape, self.build(shape).to(self.runtime.device).eval()
+
+    def dump(self) -> dict[str, bytes]:
+        return {"shape.json": self.shape.model_dump_json().encode(), "weights.safetensors": dump_weights(self.network)}
+
+    def restore(self, files: dict[str, bytes]) -> None:
+        with torch.random.fork_rng(devices=[]):
+            self.start(Shape.model_validate_json(files["shape.json"]))
+        self.network.load_state_dict(safetensors.torch.load(files["weights.safetensors"]))
+
+
+def dump_weights(network: nn.Module) -> bytes:
+    return safetensors.torch.save({name: value.cpu().contiguous() for name, value in network.state_dict().items()})
+
+
+def tensor(array: np.ndarray, device: str) -> Tensor:
+    """Floats as float32, integers as int64."""
+    kind = {"f": np.float32, "b": np.bool_}.get(array.dtype.kind, np.int64)
+    return torch.from_numpy(np.require(array, kind, ["C", "W"])).to(device)
+
+
+def table_rows(codes: np.ndarray, size: int) -> np.ndarray:
+    """Codes as rows of a `table`: row 0 is for an id that is missing, or that came after the fit."""
+    return np.where(codes < size, codes + 1, 0)
+
+
+def table(size: int, width: int, scale: float = 0.0) -> nn.Embedding:
+    """A look-up table for `size` ids. It starts near zero, so an id that training never meets says nothing."""
+    return nn.Embedding.from_pretrained(torch.randn(size + 1, width) * scale, freeze=False)
+
+
+def pick(values: Tensor, places: Tensor) -> Tensor:
+    """`values[places]`, with a backward pass that is much quicker on a CPU."""
+    return values.index_select(0, places.flatten()).unflatten(0, places.shape)
+
+
+def mean_lookup(vectors: nn.Embedding, rows: Tensor) -> Tensor:
+    """The mean vector of each line of `rows` [..., slots], leaving out the padding row 0."""
+    flat = functional.embedding_bag(rows.flatten(0, -2), vectors.weight, mode="mean", padding_idx=0)
+    return flat.unflatten(0, rows.shape[:-1])
+
+
+def summed_loss(logit: Tensor, wrong: Tensor, correct: Tensor, wrong_option: Tensor) -> Tensor:
+    """`Outcomes.loss` as a sum, for training. `wrong` need not be normalised."""
+    loss = functional.binary_cross_entropy_with_logits(
+        logit.float(), correct.clamp(min=0).float(), (correct >= 0).float(), reduction="sum"
+    )
+    if wrong.shape[1]:
+        loss = loss + functional.cross_entropy(wrong.float(), wrong_option, ignore_index=-1, reduction="sum")
+    return loss

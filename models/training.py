@@ -1,0 +1,135 @@
+"""The one training loop of every torch model, and the choice of device."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+from pydantic import BaseModel, ConfigDict, Field
+from torch import Tensor, nn
+
+from ..errors import InputError
+from .base import Runtime
+
+Batch = TypeVar("Batch")
+
+STEPS_BETWEEN_CHECKS = 1000
+"""A longer epoch is checked part of the way too."""
+FEWEST_STEPS = 24
+"""Batches shrink until an epoch has this many."""
+
+
+class TrainingSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    epochs: int = Field(12, ge=1)
+    patience: int = Field(2, ge=1)
+    """Checks without a gain before training stops."""
+    batch_rows: int = Field(1024, ge=1)
+    learning_rate: float = Field(3e-3, gt=0)
+    table_decay: float = Field(30.0, ge=0)
+    """The precision of a Gaussian prior on look-up tables, so a rare id is held closer to zero than a common one."""
+    weight_decay: float = Field(0.05, ge=0)
+    """Decoupled decay of the other matrices."""
+
+    def rows_per_batch(self, rows: int) -> int:
+        return max(min(self.batch_rows, rows // FEWEST_STEPS), 16)
+
+
+def resolve_device(name: str) -> str:
+    """Turn "auto" into the best device here, and check any other name."""
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if name == "auto":
+        return next(kind for kind, there in available.items() if there)
+    if not available.get(name.split(":")[0]):
+        here = ", ".join(kind for kind, there in available.items() if there)
+        raise InputError(f"--device {name}: PyTorch finds no such device here. Use auto, or one of: {here}.")
+    return name
+
+
+def mixed_precision(device: str) -> torch.autocast:
+    """bfloat16 where the hardware computes it natively. It needs no loss scaling."""
+    if device.startswith("cuda"):
+        return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False))
+    return torch.autocast("cpu", torch.bfloat16, device == "cpu" and torch.cpu._is_avx512_bf16_supported())
+
+
+@contextmanager
+def seeded(runtime: Runtime) -> Iterator[None]:
+    """Fix torch's seed and threads for a fit, and give the caller's back afterwards."""
+    threads = torch.get_num_threads()
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(runtime.seed)
+        torch.set_num_threads(runtime.threads)
+        torch.set_flush_denormal(True)  # decayed tables reach denormal numbers, which are very slow on a CPU
+        try:
+            yield
+        finally:
+            torch.set_flush_denormal(False)
+            torch.set_num_threads(threads)
+
+
+def train(
+    network: nn.Module,
+    batches: Callable[[], Sequence[Batch]],
+    loss: Callable[[Batch, float], Tensor],
+    validate: Callable[[], float],
+    rows: int,
+    settings: TrainingSettings,
+    runtime: Runtime,
+) -> list[float]:
+    """Leave `network` at the running average of its weights that validated best, and return the validation curve.
+
+    `batches` gives one epoch. `loss` takes a batch and the share of the epochs that has passed.
+    """
+    deadline = time.monotonic() + runtime.seconds
+    optimiser = _optimiser(network, rows, settings)
+    weights = [parameter.data for parameter in network.parameters()]
+    average, best = [weight.clone() for weight in weights], [weight.clone() for weight in weights]
+    steps_per_check = min(len(batches()), STEPS_BETWEEN_CHECKS)
+    curve: list[float] = []
+
+    def worth_going_on() -> bool:
+        live = [weight.clone() for weight in weights]
+        torch._foreach_copy_(weights, average)
+        network.eval()
+        curve.append(validate())
+        network.train()
+        torch._foreach_copy_(weights, live)
+        if not math.isfinite(curve[-1]):
+            raise FloatingPointError("training diverged")
+        if curve[-1] == min(curve):
+            torch._foreach_copy_(best, average)
+        gained = min(curve[-settings.patience :]) < min(curve[: -settings.patience], default=math.inf) - 1e-4
+        return gained and time.monotonic() < deadline
+
+    worth_going_on()
+    stream = ((batch, epoch / settings.epochs) for epoch in range(settings.epochs) for batch in batches())
+    for step, (batch, progress) in enumerate(stream, start=1):
+        with mixed_precision(runtime.device):
+            value = loss(batch, progress)
+        optimiser.zero_grad()
+        value.backward()
+        optimiser.step()
+        torch._foreach_lerp_(average, weights, min(max(1.5 / steps_per_check, 5 / step), 1))
+        if (step % steps_per_check == 0 or time.monotonic() > deadline) and not worth_going_on():
+            break
+    else:
+        if step % steps_per_check:
+            worth_going_on()
+    torch._foreach_copy_(weights, best)
+    network.eval()
+    return curve
+
+
+def _optimiser(network: nn.Module, rows: int, settings: TrainingSettings) -> torch.optim.Optimizer:
+    tables = [module.weight for module in network.modules() if isinstance(module, nn.Embedding)]
+    others = [parameter for parameter in network.parameters() if not any(parameter is table for table in tables)]
+    groups = [
+        {"params": tables, "weight_decay": settings.table_decay / rows},
+        {"params": [p for p in others if p.ndim > 1], "weight_decay": settings.weight_decay, "decoupled_weight_decay": True},
+        {"params": [p for p in others if p.ndim <= 1]},
+    ]
+    return torch.optim.Adam(groups, settings.learning_rate, betas=(0.9, 0.99), fused=True)
