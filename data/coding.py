@@ -47,6 +47,7 @@ def extend_catalog(catalog: Catalog, tables: list[Answers], listed: dict[str, se
     return replace(
         catalog,
         students=students,
+        concept_names=catalog.concept_names | tree.names,
         options=_add_options(catalog.options, tables),
         birth=_padded(catalog.birth, added, np.nan),
         traits={name: _padded(codes, added, UNKNOWN) for name, codes in catalog.traits.items()},

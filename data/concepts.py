@@ -21,9 +21,10 @@ LITERAL_LIST = rf"\[\s*(?:(?:{ITEM})\s*(?:[,;\s]\s*(?:{ITEM})\s*)*,?\s*)?\]"
 
 @dataclass(frozen=True)
 class Tree:
-    """The parent of each concept that has one."""
+    """The parent of each concept that has one, and the names that go with their ids."""
 
     parents: dict[str, str] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)
 
     def lineage(self, concept: str) -> list[str]:
         """The concept and its ancestors. Where parents form a loop, it ends before the first repeat."""
@@ -37,15 +38,19 @@ def read_tree(table: Table) -> Tree:
     ids = fitting(table.names, ".*ids?") + fitting(table.names, USUAL_NAMES["concepts"] + "|name")
     parent_names = fitting(table.names, "parent.*")
     ids = [name for name in ids if name not in parent_names]
+    titles = [name for name in fitting(table.names, ".*name|title") if name not in (*parent_names, *ids[:1])]
+    names = (
+        dict(zip(_texts(table.column(ids[0])), _texts(table.column(titles[0])), strict=True)) if ids and titles else {}
+    )
     if not parent_names:
-        return Tree()
+        return Tree(names=names)
     if not ids:
         raise InputError(f"{table.source} has no column of ids among {listed(table.names)}. Call it subject_id.")
     concepts, parents = (_texts(table.column(name)) for name in (ids[0], parent_names[0]))
     known = set(concepts) - {""}
     # A root's parent is blank or a word such as NULL, which turns the column's integers into floats in pandas.
     parents = [parent if parent in known else parent.removesuffix(".0") for parent in parents]
-    tree = Tree({concept: parent for concept, parent in zip(concepts, parents, strict=True) if parent in known})
+    tree = Tree({concept: parent for concept, parent in zip(concepts, parents, strict=True) if parent in known}, names)
     for concept in tree.parents:
         if (top := tree.lineage(concept)[-1]) in tree.parents and tree.parents[top] != top:
             raise InputError(f"{table.source}: {quoted(top)} is its own ancestor. Give a root a blank parent.")

@@ -32,6 +32,7 @@ class Catalog:
     clock: Clock = "none"
     traits: dict[str, np.ndarray] = field(default_factory=dict)  # int32 [students] each: gender, premium
     values: dict[str, pd.Index] = field(default_factory=dict)  # the ids behind each trait and each category
+    concept_names: dict[str, str] = field(default_factory=dict)  # by concept id, where the subject table has them
 
 
 @dataclass(frozen=True)
@@ -87,5 +88,6 @@ class AnswerLog:
         Rows without a time come last. Ties go by concept and question, so that neither a label nor a row's place
         in its file decides the order, and related questions lie together.
         """
-        question_rank = np.argsort(np.lexsort(self.catalog.question_concepts.T[::-1]))
-        return np.lexsort((self.answer_id, question_rank[self.question], self.time, self.student))
+        place, questions = pd.factorize(self.question, sort=True)
+        rank = np.argsort(np.lexsort(self.catalog.question_concepts[questions].T[::-1]))
+        return np.lexsort((self.answer_id, rank[place], self.time, self.student))

@@ -62,3 +62,12 @@ def row_folds(log: AnswerLog, folds: int, seed: int) -> np.ndarray:
     """A fold for each pair of student and question, for models that keep a parameter per student."""
     pair = (log.student.astype(np.uint64) << np.uint64(32)) | log.question.astype(np.uint64)
     return (pd.util.hash_array(pd.util.hash_array(pair) + np.uint64(seed)) % np.uint64(folds)).astype(np.int8)
+
+
+def sample_students(timeline: Timeline, rows: float) -> np.ndarray:
+    """A mask of whole students with about `rows` rows in all, or of everybody if there are no more than that."""
+    sizes = np.diff(timeline.bounds)
+    order = np.random.default_rng(0).permutation(len(sizes))
+    taken = np.empty(len(sizes), bool)
+    taken[order] = np.cumsum(sizes[order]) - sizes[order] < rows
+    return np.repeat(taken, sizes)

@@ -133,7 +133,9 @@ class Timeline:
     def find(self, questions: np.ndarray) -> np.ndarray:
         """For `questions` [rows, slots], the last row on each that the row sees, or UNKNOWN. None may be its own."""
         size = len(self.log.catalog.questions)
-        return _find(self.bounds, self.horizon, self.present, self.log.question.astype(np.int64), as_slots(questions), size)
+        return _find(
+            self.bounds, self.horizon, self.present, self.log.question.astype(np.int64), as_slots(questions), size
+        )
 
     def windows(self, size: int) -> Windows:
         """Cut each history into blocks of `size` labelled rows, each served by half a block more on both sides.

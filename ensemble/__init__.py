@@ -1,0 +1,1 @@
+"""Out-of-fold predictions, the MLP stacker and the blend."""

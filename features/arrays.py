@@ -47,3 +47,7 @@ def unit_rows(vectors: np.ndarray) -> np.ndarray:
 def numbered(name: str, matrix: np.ndarray) -> Columns:
     """One named column for each column of `matrix`."""
     return {f"{name}_{place}": column for place, column in enumerate(matrix.T)}
+
+
+def take_rows(columns: Columns, rows: np.ndarray) -> Columns:
+    return {name: column[rows] for name, column in columns.items()}

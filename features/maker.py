@@ -1,22 +1,25 @@
 """Joins the feature families: fits their tables, and turns a timeline into a `Features`."""
 
-from concurrent.futures import ThreadPoolExecutor
+import json
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import log_softmax
 
-from ..data.log import UNKNOWN, AnswerLog
+from ..data.log import UNKNOWN
+from ..data.splits import sample_students
+from ..data.storage import dump_arrays, load_arrays
 from ..data.timeline import Timeline
+from ..threads import in_threads
 from . import difficulty, exposure, options, partners, peers, process, sequence
-from .arrays import Columns
+from .arrays import Columns, take_rows
 from .base import base_terms, fit_choice, wrong_terms
 from .factors import fit_loadings
 from .rows import Rows
 
 RANK = 8
-CHUNK_ROWS = 30_000
+CHUNK_ROWS = 12_000
 SAMPLE_ROWS = 60_000
 
 
@@ -31,8 +34,12 @@ class Features:
     wrong: np.ndarray  # float32 [rows, options]: a good first log P(option | wrong)
     key: np.ndarray  # float32 [rows, options]: P(option is the key)
 
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.values, self.chance, self.base, self.wrong, self.key
+
     def take(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(self.names, *(a[rows] for a in (self.values, self.chance, self.base, self.wrong, self.key)))
+        return type(self)(self.names, *(array[rows] for array in self.arrays))
 
 
 @dataclass(frozen=True)
@@ -53,12 +60,11 @@ class FeatureMaker:
         maker = cls(tables, []).refit(timeline, fold, folds, threads)
 
         # The kernel and the blends have a few weights each, so a sample of the students settles them.
-        share = SAMPLE_ROWS / len(timeline)
-        rows = (np.random.default_rng(0).random(len(timeline)) < share)[timeline.first] | (timeline.first == 0)
+        rows = sample_students(timeline, SAMPLE_ROWS)
         sample, tables = Rows(maker.tables, timeline.take(rows), fold[rows]), maker.tables
         tables["weights"] = {"spread": tables["questions"]["spread"].mean(axis=0)[[1, 3]]}
         tables["weights"]["kernel"] = process.fit_kernel(sample.timeline, sample.answers)
-        columns, pulls = sample.columns(*sample.class_signs())
+        columns, pulls = sample.columns(sample.class_signs())
         log = sample.timeline.log
         tables["weights"]["base"] = fit_choice(base_terms(columns)[log.labelled], log.correct[log.labelled])
         if pulls:
@@ -71,8 +77,7 @@ class FeatureMaker:
         """Learn the question tables again from more labels. The features keep their meaning, so models still fit."""
         log, known_fold = timeline.log.take(timeline.known), fold[timeline.known]
         partner_table = self.tables["exposure"]["partners"]
-        with ThreadPoolExecutor(threads) as pool:
-            parts = list(pool.map(lambda own: _fit_fold(timeline.take(fold != own), partner_table), range(folds)))
+        parts = in_threads(lambda own: _fit_fold(timeline.take(fold != own), partner_table), range(folds), threads)
         tables = dict(self.tables)
         for family, first in parts[0].items():
             tables[family] = {name: np.stack([part[family][name] for part in parts], dtype="f4") for name in first}
@@ -84,28 +89,49 @@ class FeatureMaker:
             tables["peers"] = peers.fit_peers(log, known_fold, profile)
         return replace(self, tables=tables)
 
-    def transform(self, timeline: Timeline, fold: np.ndarray, wanted: np.ndarray, threads: int = 1) -> Features:
+    def class_signs(self, timeline: Timeline, fold: np.ndarray) -> Columns:
+        """What classmates show about each row. `timeline` must hold whole classes, which `transform` does not need."""
+        return Rows(self.tables, timeline, fold).class_signs()
+
+    def transform(self, timeline: Timeline, fold: np.ndarray, class_signs: Columns) -> Features:
+        """The features of some whole students. Memory is some kilobytes a row, so pass large logs in chunks."""
+        rows, weights = Rows(self.tables, timeline, fold), self.tables["weights"]
+        columns, pulls = rows.columns(class_signs)
+        columns["base.logit"] = base_terms(columns)[:, 1] @ weights["base"]
+        wrong = key = np.empty((len(timeline), 0))
+        if pulls:
+            wrong, key = log_softmax(wrong_terms(pulls) @ weights["wrong"], axis=1), rows.key
+        values = np.array([columns[name] for name in self.names], np.float32).T
+        arrays = (values, rows.chance, columns["base.logit"], wrong, key)
+        return Features(self.names, *(np.ascontiguousarray(array, np.float32) for array in arrays))
+
+    def transform_all(self, timeline: Timeline, fold: np.ndarray, wanted: np.ndarray, threads: int) -> Features:
         """The features of the `wanted` rows, a mask of whole students. Other students serve as classmates."""
-        class_columns, class_picks = Rows(self.tables, timeline, fold).class_signs()
-        rows = np.flatnonzero(wanted)
-        chosen, size = timeline.take(rows), len(timeline.log.catalog.options)
-        shapes = [(len(rows), len(self.names)), len(rows), len(rows), (len(rows), size), (len(rows), size)]
-        out = Features(self.names, *(np.empty(shape, np.float32) for shape in shapes))
+        signs, rows, chosen = self.class_signs(timeline, fold), np.flatnonzero(wanted), timeline.take(wanted)
+        options = len(timeline.log.catalog.options)
+        arrays = [
+            np.empty((len(rows), *shape), np.float32) for shape in ([len(self.names)], [], [], [options], [options])
+        ]
 
         def fill(chunk: slice) -> None:
-            part, at = Rows(self.tables, chosen.take(chunk), fold[rows[chunk]]), rows[chunk]
-            columns, pulls = part.columns({name: c[at] for name, c in class_columns.items()}, class_picks[at])
-            weights = self.tables["weights"]
-            columns["base.logit"] = out.base[chunk] = base_terms(columns)[:, 1] @ weights["base"]
-            out.values[chunk] = np.array([columns[name] for name in self.names], np.float32).T
-            out.chance[chunk] = part.chance
-            if pulls:
-                out.wrong[chunk] = log_softmax(wrong_terms(pulls) @ weights["wrong"], axis=1)
-                out.key[chunk] = part.key
+            part = self.transform(chosen.take(chunk), fold[rows[chunk]], take_rows(signs, rows[chunk]))
+            for array, values in zip(arrays, part.arrays, strict=True):
+                array[chunk] = values
 
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(fill, chosen.chunks(min(CHUNK_ROWS, max(len(rows) // (2 * threads), 2000)))))
-        return out
+        in_threads(fill, chosen.chunks(CHUNK_ROWS), threads)
+        return Features(self.names, *arrays)
+
+    def dump(self) -> dict[str, bytes]:
+        tables = {f"{family}.{name}": array for family, found in self.tables.items() for name, array in found.items()}
+        return {"names.json": json.dumps(self.names).encode(), "tables.safetensors": dump_arrays(tables)}
+
+    @classmethod
+    def restore(cls, files: dict[str, bytes]) -> Self:
+        tables: dict[str, Columns] = {}
+        for name, array in load_arrays(files["tables.safetensors"]).items():
+            family, _, table = name.partition(".")
+            tables.setdefault(family, {})[table] = array
+        return cls(tables, json.loads(files["names.json"]))
 
 
 def _fit_fold(timeline: Timeline, partner_table: np.ndarray) -> dict[str, Columns]:

@@ -102,7 +102,9 @@ def lift(picks: np.ndarray, share: np.ndarray, strength: float = 4.0) -> np.ndar
     return np.log((picks + strength * share) / ((picks.sum(axis=1, keepdims=True) + strength) * share))
 
 
-def option_pulls(timeline: Timeline, tables: Columns, fold: np.ndarray, key: np.ndarray, ability: np.ndarray) -> Columns:
+def option_pulls(
+    timeline: Timeline, tables: Columns, fold: np.ndarray, key: np.ndarray, ability: np.ndarray
+) -> Columns:
     """Signs [rows, options] that a wrong answer lands on each option. Each is on the scale of a log chance."""
     log = timeline.log
     share, picked = wrong_shares(tables, log, fold), wrong_picks(log)

@@ -90,7 +90,9 @@ def partner_columns(
     log, count = timeline.log, tables["count"]
     others = lookup(partners, log.question, UNKNOWN)
     rows = timeline.find(others)
-    together, effect, agreement = (lookup(tables[name], log.question, fold=fold) for name in ("together", "effect", "agreement"))
+    together, effect, agreement = (
+        lookup(tables[name], log.question, fold=fold) for name in ("together", "effect", "agreement")
+    )
     needs = together / (lookup(count, others, fold=fold) + 2)  # P(this question is set | the partner is)
     brings = together / (lookup(count, log.question, fold=fold)[:, None] + 2)  # and the other way round
     was_set = rows != UNKNOWN

@@ -176,7 +176,9 @@ def _posterior(
                 unit[own] = 1.0
                 _forward(root, unit, solved, own, count)
                 precision = _dot(solved[own:], solved[own:], count - own)
-                found[row, 0] = residual[own] / weight[own] - _dot(solved[own:], whitened[own:], count - own) / precision
+                found[row, 0] = (
+                    residual[own] / weight[own] - _dot(solved[own:], whitened[own:], count - own) / precision
+                )
                 found[row, 1] = 1 / precision - 1 / weight[own]
             else:
                 _forward(root, targets[row - start[window]], solved, 0, seen)

@@ -68,15 +68,15 @@ class Rows:
             weight=self.chance * (1 - self.chance),
         )
 
-    def class_signs(self) -> tuple[Columns, np.ndarray]:
-        """The classmates' columns and wrong options. These alone need other students' rows to be here."""
+    def class_signs(self) -> Columns:
+        """The classmates' columns, and under "picks" their wrong options. These alone need other students' rows to be here."""
         timeline, log = self.timeline, self.timeline.log
         if not classmates.has_classmates(timeline):
-            return {}, np.empty((len(log), 0))
+            return {}
         columns = classmates.classmate_columns(timeline, self.residual, self.chance * (1 - self.chance), self.topic)
-        return columns, classmates.class_totals(timeline, options.wrong_picks(log), log.question)
+        return columns | {"picks": classmates.class_totals(timeline, options.wrong_picks(log), log.question)}
 
-    def columns(self, class_columns: Columns, class_picks: np.ndarray) -> tuple[Columns, Columns]:
+    def columns(self, class_signs: Columns) -> tuple[Columns, Columns]:
         """Every numeric feature by its full name, and the pulls [rows, options] on the wrong options."""
         timeline, log, tables = self.timeline, self.timeline.log, self.tables
         easiness = self.question["easiness"]
@@ -94,13 +94,17 @@ class Rows:
             "exposure": exposure.exposure_columns(timeline, tables["exposure"], self.question, self.topic),
             "sequence": sequence.sequence_columns(timeline, self.residual, self.topic),
             "pace": sequence.pace_columns(timeline, tables["pace"], self.residual),
-            "class": class_columns,
+            "class": {name: column for name, column in class_signs.items() if name != "picks"},
         }
-        picks = {"class": class_picks} if class_columns else {}
+        picks = {"class": class_signs["picks"]} if class_signs else {}
         if not timeline.forecasts:
             place = np.cumsum(timeline.first == np.arange(len(log))) - 1
-            profile = exposure.student_profiles(place, log.question, place[-1] + 1, tables["exposure"]["vectors"])[place]
-            families["profile"] = numbered("student", profile[:, :8]) | numbered("question", self.answers.set_with[:, :8])
+            profile = exposure.student_profiles(place, log.question, place[-1] + 1, tables["exposure"]["vectors"])[
+                place
+            ]
+            families["profile"] = numbered("student", profile[:, :8]) | numbered(
+                "question", self.answers.set_with[:, :8]
+            )
             families["peers"], peer_picks = peers.peer_columns(
                 tables["peers"], tables["students"]["ability"], log, self.fold, easiness, profile
             )
@@ -111,7 +115,9 @@ class Rows:
             pulls = options.option_pulls(timeline, tables["options"], self.fold, self.key, ability["overall"])
             pulls["partners"] = partner_pull
             pulls |= {name: options.lift(counts, share) for name, counts in picks.items()}
-            families["options"] = {name: (pulls[name] * self.key).sum(axis=1) for name in ("habit", "run") if name in pulls}
+            families["options"] = {
+                name: (pulls[name] * self.key).sum(axis=1) for name in ("habit", "run") if name in pulls
+            }
             families["options"]["concentration"] = (share**2).sum(axis=1)
         named = {f"{family}.{name}": column for family, found in families.items() for name, column in found.items()}
         return named, pulls

@@ -75,7 +75,9 @@ class AutoIntNetwork(HistoryNetwork):
         self.concepts = table(shape.concepts, width)
         self.directions = nn.Parameter(torch.randn(len(continuous), width) * 0.3)
         self.history = SubjectHistory(shape, settings.subjects)
-        self.history_field = nn.Sequential(nn.Linear(self.history.size, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
+        self.history_field = nn.Sequential(
+            nn.Linear(self.history.size, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
+        )
 
         # The engineered features are one more vector field. Its hidden layer also feeds the output, as in AutoInt+.
         self.engineered = len(shape.numbers) > len(continuous)
@@ -108,8 +110,8 @@ class AutoInt(HistoryModel[AutoIntSettings]):
     Settings = AutoIntSettings
     PRESETS: ClassVar = {
         "paper": {
-            **{"features": ("recipe",), "skip": (), "from_base": False, "learning_rate": 1e-3},
-            **{"width": 64, "heads": 4, "head_width": 32, "layers": 3, "subjects": 388},
+            "features": ("recipe",), "skip": (), "from_base": False, "rare": 0, "learning_rate": 1e-3,
+            "width": 64, "heads": 4, "head_width": 32, "layers": 3, "subjects": 388,
         }
     }
     network: AutoIntNetwork

@@ -2,13 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from ..data.log import UNKNOWN
+from ..data.log import UNKNOWN, AnswerLog
 from ..data.timeline import Timeline
 from ..features.maker import Features
 
@@ -29,6 +30,10 @@ class Prediction(NamedTuple):
     logit: np.ndarray  # [rows]: of P(correct)
     wrong: np.ndarray  # [rows, options]: log P(option | the answer is wrong)
 
+    @classmethod
+    def join(cls, parts: Iterable["Prediction"]) -> "Prediction":
+        return cls(*(np.concatenate(arrays, dtype=np.float32) for arrays in zip(*parts, strict=True)))
+
     def take(self, rows: np.ndarray) -> "Prediction":
         return Prediction(self.logit[rows], self.wrong[rows])
 
@@ -38,6 +43,10 @@ class Outcomes(NamedTuple):
 
     correct: np.ndarray
     option: np.ndarray
+
+    @classmethod
+    def of(cls, log: AnswerLog) -> "Outcomes":
+        return cls(log.correct, log.option)
 
     @property
     def rows(self) -> np.ndarray:
@@ -98,6 +107,10 @@ class Model(ABC, Generic[SettingsT]):
     Settings: type[SettingsT]
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {}
     """Where a preset departs from the defaults of `Settings`."""
+    THREADED: ClassVar[bool] = False
+    """Whether fits can run side by side in the threads of one process."""
+    COST: ClassVar[float] = 1.0
+    """Roughly how long a fit takes beside other models'. A time limit is shared out by this."""
 
     def __init__(self, settings: SettingsT, runtime: Runtime) -> None:
         self.settings = settings

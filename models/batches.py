@@ -52,12 +52,12 @@ class Batch(NamedTuple):
 
 def as_rows(inputs: Inputs, shape: Shape, device: str) -> Rows:
     timeline, log, features = inputs.timeline, inputs.timeline.log, inputs.features
-    codes = code_columns(log)
+    codes = code_columns(log) | {"question": shape.question_codes(log.question)}
     ids = np.array([table_rows(codes[name], size) for name, size in shape.ids.items()], int).reshape(-1, len(log)).T
     opening = lookup(timeline.known, np.searchsorted(timeline.known, timeline.first), UNKNOWN)
     arrays = (
         ids,
-        table_rows(log.question, shape.questions),
+        codes["question"] + 1,
         table_rows(log.catalog.question_concepts[log.question], shape.concepts),
         features.values[:, [features.names.index(name) for name in shape.numbers]],
         log.correct,

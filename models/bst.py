@@ -37,12 +37,14 @@ class BSTNetwork(HistoryNetwork):
         sizes = torch.tensor([0, *(size + 1 for size in shape.ids.values())])
         stated = [place for place, name in enumerate(shape.numbers) if name.startswith("recipe.given_")]
         self.register_buffer("first_row", sizes.cumsum(0)[:-1])
-        self.register_buffer("stated", torch.tensor(stated + [len(shape.numbers) + p for p in stated], dtype=torch.long))
+        self.register_buffer(
+            "stated", torch.tensor(stated + [len(shape.numbers) + p for p in stated], dtype=torch.long)
+        )
         self.ids = table(int(sizes.sum()), width, 0.02)
         self.concepts = table(shape.concepts, width, 0.1)
         self.stated_vectors = nn.Parameter(torch.zeros(len(self.stated), width))
         self.outcomes = nn.Parameter(torch.randn(2 + shape.options, width) * 0.1)
-        self.answers = table((shape.questions + 1) * (2 + shape.options), width, 0.02)
+        self.answers = table((len(shape.questions) + 1) * (2 + shape.options), width, 0.02)
 
         self.query = nn.Linear(width, inner)
         self.key = nn.Linear(width, inner, bias=False)
@@ -113,9 +115,9 @@ class BST(HistoryModel[BSTSettings]):
     Settings = BSTSettings
     PRESETS: ClassVar = {
         "paper": {
-            **{"features": ("recipe",), "from_base": False, "learning_rate": 1e-3},
-            **{"skip": ("subject", *(f"subject_level_{level}" for level in range(4)))},
-            **{"width": 128, "heads": 12, "head_width": 64, "hidden": 128},
+            "features": ("recipe",), "from_base": False, "rare": 0, "learning_rate": 1e-3,
+            "skip": ("subject", *(f"subject_level_{level}" for level in range(4))),
+            "width": 128, "heads": 12, "head_width": 64, "hidden": 128,
         }
     }
 

@@ -19,6 +19,9 @@ PREDICT_BATCH_ROWS = 2048
 class HistorySettings(NetworkSettings):
     window: int = Field(128, ge=2)
     """Histories are cut into blocks of this many answers, each of which also sees half a block on either side."""
+    rare: int = Field(60, ge=0)
+    """A question with fewer answers gets no vectors of its own. With few answers, a network that can tell the
+    question would learn its total, subtract the other folds' statistics, and so read the labels of its own fold."""
     hidden: int = Field(64, ge=1)
     dropout: float = Field(0.1, ge=0, lt=1)
 
@@ -56,7 +59,7 @@ class HistoryNetwork(nn.Module):
         nn.init.zeros_(self.output.bias)
         if shape.options:
             self.taste = nn.Linear(width, taste)
-            self.option_vectors = table(shape.questions, shape.options * taste)
+            self.option_vectors = table(len(shape.questions), shape.options * taste)
 
     @abstractmethod
     def encode(self, rows: Rows, batch: Batch) -> Tensor:
@@ -75,6 +78,7 @@ SettingsT = TypeVar("SettingsT", bound=HistorySettings)
 
 
 class HistoryModel(TorchModel[SettingsT]):
+    COST = 2.0
     network: HistoryNetwork
 
     def adapt(self, rows: Rows) -> None:
@@ -84,10 +88,12 @@ class HistoryModel(TorchModel[SettingsT]):
     def fit(self, train_on: Examples, valid: Examples) -> None:
         settings, device, (inputs, outcomes) = self.settings, self.runtime.device, train_on
         with seeded(self.runtime):
-            self.start(Shape.of(inputs, settings))
+            self.start(Shape.of(inputs, settings, settings.rare))
             rows, count = as_rows(inputs, self.shape, device), len(outcomes.rows)
             self.adapt(rows)
-            batches = make_batches(inputs.timeline, outcomes.rows, settings.window, settings.rows_per_batch(count), device)
+            batches = make_batches(
+                inputs.timeline, outcomes.rows, settings.window, settings.rows_per_batch(count), device
+            )
             start = starting_point(inputs.features, settings.from_base)
             truth = [tensor(array, device) for array in (*start, outcomes.correct, outcomes.wrong_option)]
             checked = self._prepare(valid.inputs, valid.outcomes.rows)
@@ -102,7 +108,7 @@ class HistoryModel(TorchModel[SettingsT]):
 
             self.curve = train(self.network, lambda: shuffled(batches), loss, validate, count, settings, self.runtime)
 
-    def predict(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
+    def infer(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
         return self._run(inputs, *self._prepare(inputs, wanted)).take(wanted)
 
     def _prepare(self, inputs: Inputs, wanted: np.ndarray) -> tuple[Rows, list[Batch]]:

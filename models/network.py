@@ -1,6 +1,9 @@
 """What the torch models share: sizes, look-up tables, the loss, saving and loading."""
 
 from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
 from typing import Self, TypeVar
 
 import numpy as np
@@ -10,9 +13,11 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..data.log import UNKNOWN
+from ..features.arrays import lookup
 from ..features.recipe import code_sizes
-from .base import Inputs, Model, ModelSettings
-from .training import TrainingSettings
+from .base import Inputs, Model, ModelSettings, Prediction, Runtime
+from .training import TrainingSettings, resolve_device, torch_threads
 
 
 class NetworkSettings(ModelSettings, TrainingSettings):
@@ -24,35 +29,58 @@ class Shape(BaseModel):
 
     ids: dict[str, int]
     numbers: list[str]
-    questions: int
+    questions: list[int]  # the codes of those that have a row in the tables
     concepts: int
     concept_slots: int
     options: int
     clock: str
 
     @classmethod
-    def of(cls, inputs: Inputs, settings: ModelSettings) -> Self:
+    def of(cls, inputs: Inputs, settings: ModelSettings, rare: int = 0) -> Self:
         log, catalog = inputs.timeline.log, inputs.timeline.log.catalog
+        questions = np.flatnonzero(np.bincount(log.question[log.labelled]) >= max(rare, 1))
+        sizes = code_sizes(log) | {"question": len(questions)}
         return cls(
-            ids={name: size for name, size in code_sizes(log).items() if name not in settings.skip},
+            ids={name: size for name, size in sizes.items() if name not in settings.skip},
             numbers=[name for name in inputs.features.names if settings.reads(name)],
-            questions=len(catalog.questions),
+            questions=questions.tolist(),
             concepts=len(catalog.concepts),
             concept_slots=catalog.question_concepts.shape[1],
             options=len(catalog.options),
             clock=catalog.clock,
         )
 
+    def question_codes(self, question: np.ndarray) -> np.ndarray:
+        """Each question's place in `questions`, or UNKNOWN."""
+        return lookup(self.places, question, UNKNOWN)
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        places = np.full(max(self.questions, default=0) + 1, UNKNOWN)
+        places[self.questions] = np.arange(len(self.questions))
+        return places
+
 
 SettingsT = TypeVar("SettingsT", bound=NetworkSettings)
+NetworkT = TypeVar("NetworkT", bound=nn.Module)
 
 
 class TorchModel(Model[SettingsT]):
     shape: Shape
     network: nn.Module
 
+    def __init__(self, settings: SettingsT, runtime: Runtime) -> None:
+        super().__init__(settings, replace(runtime, device=resolve_device(runtime.device)))
+
     @abstractmethod
     def build(self, shape: Shape) -> nn.Module: ...
+
+    @abstractmethod
+    def infer(self, inputs: Inputs, wanted: np.ndarray) -> Prediction: ...
+
+    def predict(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
+        with torch.no_grad(), torch_threads(self.runtime.threads):
+            return self.infer(inputs, wanted)
 
     def start(self, shape: Shape) -> None:
         self.shape, self.network = shape, self.build(shape).to(self.runtime.device).eval()
@@ -61,13 +89,21 @@ class TorchModel(Model[SettingsT]):
         return {"shape.json": self.shape.model_dump_json().encode(), "weights.safetensors": dump_weights(self.network)}
 
     def restore(self, files: dict[str, bytes]) -> None:
-        with torch.random.fork_rng(devices=[]):
-            self.start(Shape.model_validate_json(files["shape.json"]))
-        self.network.load_state_dict(safetensors.torch.load(files["weights.safetensors"]))
+        self.shape = Shape.model_validate_json(files["shape.json"])
+        self.network = load_weights(lambda: self.build(self.shape), files["weights.safetensors"]).to(
+            self.runtime.device
+        )
 
 
 def dump_weights(network: nn.Module) -> bytes:
     return safetensors.torch.save({name: value.cpu().contiguous() for name, value in network.state_dict().items()})
+
+
+def load_weights(build: Callable[[], NetworkT], weights: bytes) -> NetworkT:
+    with torch.random.fork_rng(devices=[]):  # building draws random numbers, and the caller's stream is theirs
+        network = build()
+    network.load_state_dict(safetensors.torch.load(weights))
+    return network.eval()
 
 
 def tensor(array: np.ndarray, device: str) -> Tensor:

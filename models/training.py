@@ -57,18 +57,25 @@ def mixed_precision(device: str) -> torch.autocast:
 
 
 @contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
 def seeded(runtime: Runtime) -> Iterator[None]:
     """Fix torch's seed and threads for a fit, and give the caller's back afterwards."""
-    threads = torch.get_num_threads()
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), torch_threads(runtime.threads):
         torch.manual_seed(runtime.seed)
-        torch.set_num_threads(runtime.threads)
         torch.set_flush_denormal(True)  # decayed tables reach denormal numbers, which are very slow on a CPU
         try:
             yield
         finally:
             torch.set_flush_denormal(False)
-            torch.set_num_threads(threads)
 
 
 def train(
@@ -129,7 +136,11 @@ def _optimiser(network: nn.Module, rows: int, settings: TrainingSettings) -> tor
     others = [parameter for parameter in network.parameters() if not any(parameter is table for table in tables)]
     groups = [
         {"params": tables, "weight_decay": settings.table_decay / rows},
-        {"params": [p for p in others if p.ndim > 1], "weight_decay": settings.weight_decay, "decoupled_weight_decay": True},
+        {
+            "params": [p for p in others if p.ndim > 1],
+            "weight_decay": settings.weight_decay,
+            "decoupled_weight_decay": True,
+        },
         {"params": [p for p in others if p.ndim <= 1]},
     ]
     return torch.optim.Adam(groups, settings.learning_rate, betas=(0.9, 0.99), fused=True)

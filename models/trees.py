@@ -32,13 +32,14 @@ class TreeSettings(ModelSettings):
 
 class Trees(Model[TreeSettings]):
     Settings = TreeSettings
+    THREADED = True
     PRESETS: ClassVar = {
         "fast": {"learning_rate": 0.12, "patience": 10, "column_share": 0.3},
         "best": {"learning_rate": 0.02, "patience": 80},
         # LightGBM's own defaults on the 17 features
         "paper": {
-            **{"features": ("recipe",), "skip": (), "from_base": False, "max_rows": 20_000_000},
-            **{"rounds": 100, "learning_rate": 0.1, "leaf_rows": 20, "l2": 0, "column_share": 1, "row_share": 1},
+            "features": ("recipe",), "skip": (), "from_base": False, "max_rows": 20_000_000,
+            "rounds": 100, "learning_rate": 0.1, "leaf_rows": 20, "l2": 0, "column_share": 1, "row_share": 1,
             "bins": 255,
         },
     }
@@ -52,7 +53,10 @@ class Trees(Model[TreeSettings]):
         starts = [starting_point(part.inputs.features, self.settings.from_base) for part in parts]
         heads = {"outcome": ({"objective": "binary"}, [part.outcomes.correct for part in parts])}
         if (options := len(log.catalog.options)) > 1:
-            heads["option"] = {"objective": "multiclass", "num_class": options}, [p.outcomes.wrong_option for p in parts]
+            heads["option"] = (
+                {"objective": "multiclass", "num_class": options},
+                [p.outcomes.wrong_option for p in parts],
+            )
         for place, (head, (objective, labels)) in enumerate(heads.items()):
             if all((label != UNKNOWN).any() for label in labels):
                 sets = [

@@ -32,9 +32,9 @@ class Backbone(nn.Module):
         self.traits, self.options = traits, shape.options
         self.intercept = nn.Parameter(torch.zeros(1))
         self.concept_easiness = table(shape.concepts, 1)
-        self.question_easiness = table(shape.questions, 1)
-        self.discrimination = table(shape.questions, 1)
-        self.pulls = table(shape.questions, 2 * shape.options) if shape.options else None
+        self.question_easiness = table(len(shape.questions), 1)
+        self.discrimination = table(len(shape.questions), 1)
+        self.pulls = table(len(shape.questions), 2 * shape.options) if shape.options else None
 
     @abstractmethod
     def describe(self, question: Tensor, concepts: Tensor) -> Questions:

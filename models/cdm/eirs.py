@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from torch import Tensor
 from torch.nn import functional
 
-from ...data.log import UNKNOWN, Catalog
+from ...data.log import UNKNOWN
 from ...features.arrays import lookup
 from ..network import tensor
 from .backbone import Backbone, Questions
@@ -48,25 +48,37 @@ class Sampler:
     """Finds the unanswered questions to rank a batch against. Questions are table rows, students count from 0."""
 
     def __init__(
-        self, student: np.ndarray, question: np.ndarray, correct: np.ndarray, catalog: Catalog, pool: int, device: str
+        self,
+        student: np.ndarray,
+        question: np.ndarray,
+        correct: np.ndarray,
+        concepts: np.ndarray,
+        levels: np.ndarray,
+        pool: int,
+        device: str,
     ) -> None:
+        """`concepts` [questions, slots] and `levels` are as in a catalog. `pool` caps the questions looked at per row."""
         side = 2 * student.astype(np.int64) + correct
         self.answers, self.first_answer, self.answer_count = _grouped(question + 1, side, 2 * student.max() + 2, device)
 
         # In a subject tree every question shares the root, so only a question's deepest concepts count.
-        level = lookup(catalog.concept_level, catalog.question_concepts, UNKNOWN)
+        level = lookup(levels, concepts, UNKNOWN)
         owner, slot = np.nonzero((level == level.max(axis=1, keepdims=True)) & (level != UNKNOWN))
-        concept, size = catalog.question_concepts[owner, slot], len(catalog.questions) + 1
+        concept, size = concepts[owner, slot], len(concepts) + 1
         self.concepts, self.first_concept, self.concept_count = _grouped(concept, owner + 1, size, device)
         mixed = np.random.default_rng(0).permutation(len(owner))
-        members = _grouped(owner[mixed] + 1, concept[mixed], len(catalog.concepts) + 1, device)
+        members = _grouped(owner[mixed] + 1, concept[mixed], len(levels) + 1, device)
         self.members, self.first_member, self.member_count = members
         self.places = torch.arange(max(min(pool, int(self.member_count.max())), 1), device=device)
 
         # Who answered what, wrapped round to stay linear in size. A clash only hides the odd unanswered question.
         answered = np.zeros(min(size * (int(student.max()) + 1), 32 * len(student) + 1), bool)
         answered[(student.astype(np.int64) * size + question + 1) % len(answered)] = True
-        self.size, self.wrap, self.answered = size, len(answered), tensor(np.resize(answered, len(answered) + size), device)
+        self.size, self.wrap, self.answered = (
+            size,
+            len(answered),
+            tensor(np.resize(answered, len(answered) + size), device),
+        )
 
     def draw(self, rows: int) -> Draws:
         numbers = torch.rand(rows, 3 + len(self.places), device=self.places.device)

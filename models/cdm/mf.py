@@ -13,7 +13,7 @@ FACTORS = 8
 class MFBackbone(Backbone):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape, traits=1 + FACTORS)
-        self.question_factors = table(shape.questions, FACTORS, 0.1)
+        self.question_factors = table(len(shape.questions), FACTORS, 0.1)
         self.concept_factors = table(shape.concepts, FACTORS, 0.5)
 
     def describe(self, question: Tensor, concepts: Tensor) -> Questions:

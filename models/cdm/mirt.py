@@ -11,7 +11,7 @@ from .model import CDM
 class MIRTBackbone(Backbone):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape, traits=shape.concepts + 2)
-        self.concept_discrimination = table(shape.questions, 1)
+        self.concept_discrimination = table(len(shape.questions), 1)
 
     def describe(self, question: Tensor, concepts: Tensor) -> Questions:
         slots, weights = concept_slots(concepts)

@@ -12,7 +12,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from ...data.log import Catalog
+from ...data.log import UNKNOWN, Catalog
 from ...features.ability import estimate_traits, soften
 from ..base import Examples, Inputs, Prediction, starting_point
 from ..network import NetworkSettings, Shape, TorchModel, pick, summed_loss, table, table_rows, tensor
@@ -34,6 +34,7 @@ class CDMSettings(NetworkSettings, EIRSSettings):
 
 class CDM(TorchModel[CDMSettings]):
     Settings = CDMSettings
+    COST = 0.3
     PRESETS: ClassVar = {"paper": {"ranking": 1.0, "ranked_share": 1.0, "candidates": 100, "kept": 5}}
     network: Backbone
 
@@ -42,11 +43,18 @@ class CDM(TorchModel[CDMSettings]):
         log, outcomes = inputs.timeline.log.take(outcomes.rows), outcomes.take(outcomes.rows)
         local, students = pd.factorize(log.student)
         start = starting_point(inputs.features, settings.from_base).take(train_on.outcomes.rows)
-        columns = [tensor(a, device) for a in (local, log.question + 1, outcomes.correct, outcomes.wrong_option, *start)]
-        sampler = Sampler(local, log.question, outcomes.correct, log.catalog, 2 * settings.candidates, device)
         with seeded(self.runtime):
             self.start(Shape.of(inputs, settings))
-            backbone, everything = self.network, self._table_rows(log.catalog, np.arange(-1, self.shape.questions))
+            backbone, everything = (
+                self.network,
+                self._table_rows(log.catalog, np.array([UNKNOWN, *self.shape.questions])),
+            )
+            code = self.shape.question_codes(log.question)
+            columns = [tensor(a, device) for a in (local, code + 1, outcomes.correct, outcomes.wrong_option, *start)]
+            concepts = log.catalog.question_concepts[self.shape.questions]
+            sampler = Sampler(
+                local, code, outcomes.correct, concepts, log.catalog.concept_level, 2 * settings.candidates, device
+            )
             vectors = table(len(students) * backbone.traits, 1).to(device)
 
             def traits(student: Tensor, slots: Tensor) -> Tensor:
@@ -68,7 +76,9 @@ class CDM(TorchModel[CDMSettings]):
                 return total
 
             def batches() -> tuple[Tensor, ...]:
-                return torch.randperm(len(log), device=device).tensor_split(-(-len(log) // settings.rows_per_batch(len(log))))
+                return torch.randperm(len(log), device=device).tensor_split(
+                    -(-len(log) // settings.rows_per_batch(len(log)))
+                )
 
             def validate() -> float:
                 rows = valid.outcomes.rows
@@ -78,12 +88,11 @@ class CDM(TorchModel[CDMSettings]):
             self.curve = train(learner, batches, loss, validate, len(log), settings, self.runtime)
 
     def _table_rows(self, catalog: Catalog, questions: np.ndarray) -> tuple[Tensor, Tensor]:
-        question = table_rows(questions, self.shape.questions)
+        question = self.shape.question_codes(questions) + 1
         concepts = table_rows(catalog.question_concepts[questions], self.shape.concepts)
         return tensor(question, self.runtime.device), tensor(concepts, self.runtime.device)
 
-    @torch.no_grad()
-    def predict(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
+    def infer(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
         backbone, timeline, device = self.network, inputs.timeline, self.runtime.device
         start = starting_point(inputs.features, self.settings.from_base)
         place, questions = pd.factorize(timeline.log.question)

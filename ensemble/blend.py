@@ -1,0 +1,55 @@
+"""A convex blend of the models' logits: hard to overfit, and the stacker's fallback."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax
+
+from ..data.log import UNKNOWN
+from ..models.base import Outcomes, Prediction
+
+
+class Blend(NamedTuple):
+    """Weights of the models, for the outcome and for the wrong options. Each set adds up to 1."""
+
+    outcome: np.ndarray
+    wrong: np.ndarray
+
+    def predict(self, members: list[Prediction]) -> Prediction:
+        logits, wrong = side_by_side(members)
+        mixed = wrong @ self.wrong
+        return Prediction(logits @ self.outcome, log_softmax(mixed, axis=1) if mixed.size else mixed)
+
+
+def side_by_side(members: list[Prediction]) -> Prediction:
+    """The members' predictions along a new last axis."""
+    return Prediction(*(np.stack(parts, axis=-1) for parts in zip(*members, strict=True)))
+
+
+def fit_blend(members: list[Prediction], outcomes: Outcomes) -> Blend:
+    logits, wrong = (part.astype(float) for part in side_by_side(members))
+    correct, rows = outcomes.correct, np.flatnonzero(outcomes.wrong_option != UNKNOWN)
+    wrong, picked = wrong[rows], wrong[rows, outcomes.option[rows]]
+
+    def outcome_loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        score = logits @ weights
+        return (np.logaddexp(0, score) - correct * score).mean(), (expit(score) - correct) @ logits / len(score)
+
+    def wrong_loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        shares = log_softmax(wrong @ weights, axis=1)
+        slope = np.einsum("no,nom->m", np.exp(shares), wrong) - picked.sum(axis=0)
+        return -shares[np.arange(len(rows)), outcomes.option[rows]].mean(), slope / len(rows)
+
+    outcome = _convex_weights(outcome_loss, len(members))
+    return Blend(outcome, _convex_weights(wrong_loss, len(members)) if len(rows) else outcome)
+
+
+def _convex_weights(loss: Callable[[np.ndarray], tuple[float, np.ndarray]], size: int) -> np.ndarray:
+    adds_to_one = {"type": "eq", "fun": lambda weights: weights.sum() - 1}
+    even = np.full(size, 1 / size)
+    weights = minimize(
+        loss, even, jac=True, method="SLSQP", bounds=[(0, 1)] * size, constraints=adds_to_one, tol=1e-8
+    ).x
+    return weights.clip(0) / weights.clip(0).sum()

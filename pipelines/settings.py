@@ -1,0 +1,117 @@
+"""Every setting of a run: from a config file and options, to the complete set that `config.toml` records."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+import tomli_w
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ..data.schema import Schema
+from ..ensemble.settings import StackSettings
+from ..errors import InputError
+from ..models import QUICK, REGISTRY, model_class
+from ..models.base import ModelSettings
+
+Preset = Literal["fast", "default", "best", "paper"]
+Checked = TypeVar("Checked", bound=BaseModel)
+
+LARGE = 1_500_000
+"""From this many answers on, one model per kind is trained instead of one per fold."""
+
+
+class Settings(BaseModel):
+    """None means that the preset and the data decide."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    preset: Preset = "default"
+    mode: Literal["fill", "forecast"] | None = None
+    seed: int = Field(0, ge=0, lt=2**31 - 100)
+    device: str = "auto"
+    workers: int | None = Field(None, ge=1)
+    time_limit: float | None = Field(None, gt=0)
+    template: str | None = None
+    folds: int | None = Field(None, ge=2, le=20)
+    trained_folds: int | None = Field(None, ge=1)
+    tables_per_fold: int | None = Field(None, ge=1, le=6)
+    fold_unit: Literal["students", "rows"] | None = None
+    max_rows: int = Field(5_000_000, ge=100)
+    bagging: bool | None = None
+    models: list[str] | None = Field(None, min_length=1)
+    columns: Schema = Schema()
+    model: dict[str, dict[str, Any]] = {}
+    stack: dict[str, Any] = {}
+
+    @classmethod
+    def gather(cls, config: str | Path | None, options: dict[str, Any]) -> Self:
+        """A config file's settings under the options that are not None. Column options may stand beside the rest."""
+        values = _read_toml(Path(config)) if config else {}
+        given = {name: str(v) if isinstance(v, Path) else v for name, v in options.items() if v is not None}
+        if isinstance(given.get("models"), str):
+            given["models"] = [name.strip().lower() for name in given["models"].split(",") if name.strip()]
+        columns = {name: given.pop(name) for name in Schema.model_fields if name in given}
+        merged = _overlay(_overlay(values, given), {"columns": columns})
+        settings = check(cls, merged, str(config) if config else "The options")
+        if settings.device not in ("auto", "cpu"):
+            from ..models.training import resolve_device
+
+            resolve_device(settings.device)
+        return settings.with_models()
+
+    def with_models(self) -> Self:
+        """Spell out every setting of the chosen models and of the stacker."""
+        names = list(dict.fromkeys(self.models or (QUICK if self.preset == "fast" else REGISTRY)))
+        for name in self.model.keys() - REGISTRY.keys():
+            model_class(name)
+        model = {name: self.of_model(name).model_dump(mode="json") for name in names}
+        return self.model_copy(
+            update={"models": names, "model": model, "stack": self.of_stack().model_dump(mode="json")}
+        )
+
+    def of_model(self, name: str) -> ModelSettings:
+        model = model_class(name)
+        return check(model.Settings, model.PRESETS.get(self.preset, {}) | self.model.get(name, {}), f"[model.{name}]")
+
+    def of_stack(self) -> StackSettings:
+        return check(StackSettings, StackSettings.PRESETS.get(self.preset, {}) | self.stack, "[stack]")
+
+    def for_data(self, mode: str, answers: int, students: int) -> Self:
+        """Settle what the user left open, by the preset and the size of the log."""
+        large = answers >= LARGE
+        folds = min(self.folds or (3 if self.preset == "fast" and not large else 5), students)
+        tables = 1 if large or self.preset == "paper" else 3 if self.preset == "best" else 2
+        chosen = {
+            "tables_per_fold": tables,
+            "fold_unit": "rows" if self.preset == "paper" and mode == "fill" else "students",
+            "bagging": self.preset == "best",
+        }
+        chosen = {name: value for name, value in chosen.items() if getattr(self, name) is None}
+        trained = min(self.trained_folds or (1 if large and self.preset != "best" else folds), folds)
+        return self.model_copy(update=chosen | {"mode": mode, "folds": folds, "trained_folds": trained})
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
+
+
+def check(kind: type[Checked], values: dict[str, Any], source: str) -> Checked:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"].lower()
+        raise InputError(f"{source}: {'.'.join(map(str, first['loc']))}: {cause}.") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot read the config file {path}: {error}. It should be TOML, like a run's config.toml."
+        ) from None
+
+
+def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    both = {k: _overlay(under[k], v) for k, v in over.items() if isinstance(v, dict) and isinstance(under.get(k), dict)}
+    return under | over | both
