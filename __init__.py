@@ -11,11 +11,13 @@ from .errors import InputError
 if TYPE_CHECKING:
     from .pipelines.fit import fit
     from .pipelines.run import Run, load
+    from .pipelines.study import study
+    from .pipelines.tune import tune
 
 __version__ = "0.1.0.dev0"
-__all__ = ["InputError", "Run", "fit", "load"]
+__all__ = ["InputError", "Run", "fit", "load", "study", "tune"]
 
-_HOMES = {"fit": "fit", "load": "run", "Run": "run"}
+_HOMES = {"fit": "fit", "load": "run", "Run": "run", "study": "study", "tune": "tune"}
 
 
 def __getattr__(name: str) -> Any:

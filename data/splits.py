@@ -30,7 +30,7 @@ def sealed_holdout(timeline: Timeline, share: float = HOLDOUT_SHARE, draw: int =
 
     labelled = timeline.take(known)
     sizes = np.diff(labelled.bounds)
-    shuffled = random.permutation(np.flatnonzero(sizes <= wanted / 2))
+    shuffled = random.permutation(np.flatnonzero(sizes <= wanted / 2))[: len(sizes) // 4]
     whole = np.zeros(len(sizes), bool)
     whole[shuffled[np.cumsum(sizes[shuffled]) <= wanted / 2]] = True
     tail_share = (wanted - sizes[whole].sum()) / sizes[~whole].sum()

@@ -106,6 +106,11 @@ class Timeline:
         opener = np.maximum.accumulate(np.where(opens & self.present, np.arange(len(self)), 0))
         return np.where(opens, time, time[opener[previous]])
 
+    def history_length(self, rows: np.ndarray) -> np.ndarray:
+        """How many labelled rows each of `rows` sees."""
+        first, stop = (np.searchsorted(self.known, edge[rows]) for edge in (self.first, self.horizon))
+        return stop - first - (self.log.labelled[rows] & (not self.forecasts))
+
     def totals(self, values: np.ndarray, keys: np.ndarray | None = None, past_only: bool = False) -> np.ndarray:
         """Sum `values` [rows, columns] over the rows that each row sees.
 

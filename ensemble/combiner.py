@@ -26,6 +26,7 @@ class Combiner:
     blend: Blend
     stacker: "Stacker | None"
     stacker_won: bool
+    held_loss: float = 0.0  # of the better of the two, for tuning; it is not saved
 
     @classmethod
     def fit(cls, members: dict[str, Prediction], log: AnswerLog, settings: StackSettings, seed: int) -> Self:
@@ -47,7 +48,7 @@ class Combiner:
         with seeded(runtime := Runtime(seed)):
             stacker = Stacker(names, rival, sizes, settings)
             curve = stacker.fit(predictions, log, held, runtime)
-        return cls(names, blend, stacker, min(curve) < curve[0])  # untrained, the stacker is the rival blend
+        return cls(names, blend, stacker, min(curve) < curve[0], min(curve))  # untrained, it is the rival blend
 
     def predict(self, members: dict[str, Prediction], log: AnswerLog) -> dict[str, Prediction]:
         predictions = [members[name] for name in self.models]

@@ -11,7 +11,7 @@ from ..data.splits import fold_of_rows, row_folds, sample_students
 from ..data.timeline import Timeline
 from ..features.maker import FeatureMaker
 from ..models import model_class
-from ..models.base import Examples, Inputs, ModelSettings, Outcomes, Prediction, Runtime
+from ..models.base import Examples, Inputs, Model, ModelSettings, Outcomes, Prediction, Runtime
 
 Unit = Literal["students", "rows"]
 
@@ -58,6 +58,11 @@ class Task(NamedTuple):
     settings: ModelSettings
     fold: int
     runtime: Runtime
+    trial: int = 0  # of tuning
+
+    @property
+    def uses_torch(self) -> bool:
+        return model_class(self.model).USES_TORCH
 
 
 class FoldFit(NamedTuple):
@@ -66,18 +71,29 @@ class FoldFit(NamedTuple):
     files: dict[str, bytes]
     out_of_fold: Prediction  # for the fold's labelled rows, in order
     curve: list[float]
+    importance: dict[str, float]
     seconds: float
 
 
 def fit_fold(data: TrainingSet, task: Task) -> FoldFit:
     began = time.perf_counter()
-    train, valid = split(data, task.fold, task.settings.max_rows)
+    model, _, out_of_fold = _fit(data, task)
+    return FoldFit(model.dump(), out_of_fold, model.curve, model.importance(), time.perf_counter() - began)
+
+
+def fold_loss(data: TrainingSet, task: Task) -> float:
+    _, outcomes, out_of_fold = _fit(data, task)
+    return outcomes.loss(out_of_fold)
+
+
+def _fit(data: TrainingSet, task: Task) -> tuple[Model, Outcomes, Prediction]:
     model = model_class(task.model)(task.settings, task.runtime)
+    train, valid = split(data, task.fold, task.settings.max_rows)
     model.fit(train, valid)
     out_of_fold = model.predict(valid.inputs, valid.outcomes.rows)
     if not all(np.isfinite(part).all() for part in out_of_fold):
         raise FloatingPointError("its predictions are not finite")
-    return FoldFit(model.dump(), out_of_fold, model.curve, time.perf_counter() - began)
+    return model, valid.outcomes.take(valid.outcomes.rows), out_of_fold
 
 
 def split(data: TrainingSet, fold: int, max_rows: int) -> tuple[Examples, Examples]:

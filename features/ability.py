@@ -19,10 +19,14 @@ def estimate_traits(
     """
     spread = spread.astype(float)
     arrays = (timeline.log.correct, offset.astype(np.float32), as_slots(slots), loads.astype(np.float32))
-    shift, precision = _filter(timeline.bounds, timeline.earlier, *map(np.ascontiguousarray, arrays), spread)
+
+    def run(bounds: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
+        correct, offset, slots, loads = (np.ascontiguousarray(array[::step]) for array in arrays)
+        return _filter(bounds, timeline.earlier, correct, offset, slots, loads, spread)
+
+    shift, precision = run(timeline.bounds, 1)
     if not timeline.forecasts:
-        mirrored = (np.ascontiguousarray(array[::-1]) for array in arrays)
-        late_shift, late_precision = _filter(len(timeline) - timeline.bounds[::-1], timeline.earlier, *mirrored, spread)
+        late_shift, late_precision = run(len(timeline) - timeline.bounds[::-1], -1)
         shift += late_shift[::-1]
         precision += late_precision[::-1] - (1 / spread).astype(np.float32)[slots]
     return shift / precision, 1 / precision

@@ -8,9 +8,9 @@ from .arrays import Columns
 
 def base_terms(columns: Columns) -> np.ndarray:
     """Terms [rows, 2, terms] for the choice between a wrong and a right answer."""
-    easiness, mean = columns["question.easiness"], columns["process.mean"]
+    easiness, mean = columns["difficulty.easiness"], columns["process.mean"]
     terms = [np.ones_like(mean), easiness, mean, mean * easiness, mean * abs(mean), mean**2, columns["ability.rasch"]]
-    terms += [easiness * columns["process.variance"]]
+    terms += [easiness * columns["process.variance"], columns.get("class.question", np.zeros_like(mean))]
     right = np.column_stack(terms)
     return np.stack([np.zeros_like(right), right], axis=1)
 

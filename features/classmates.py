@@ -27,11 +27,16 @@ def class_totals(timeline: Timeline, values: np.ndarray, keys: np.ndarray) -> np
     return everyone - timeline.totals(values, np.where(keys == UNKNOWN, UNKNOWN, group_and_key))
 
 
-def classmate_columns(timeline: Timeline, residual: np.ndarray, weight: np.ndarray, topic: np.ndarray) -> Columns:
-    log = timeline.log
+def classmate_columns(timeline: Timeline, residual: np.ndarray, chance: np.ndarray, topic: np.ndarray) -> Columns:
+    log, weight = timeline.log, chance * (1 - chance)
     values = np.column_stack([residual, weight * log.labelled])
-    columns = {}
-    for name, keys in {"overall": np.zeros_like(topic), "topic": topic, "question": log.question}.items():
-        total, mass = class_totals(timeline, values, keys).T
-        columns |= {name: total / (mass + 1), f"{name}_weight": np.log1p(mass.clip(0))}
-    return columns
+    total, mass = class_totals(timeline, values, np.zeros_like(topic)).T
+    overall = total / (mass + 1)
+    total, mass = class_totals(timeline, values, topic).T
+    # On the row's own question its own fold's chance serves, since the classmates' folds have met the row's label.
+    right, count = class_totals(timeline, np.column_stack([log.correct == 1, log.labelled]), log.question).T
+    return {
+        "overall": overall,
+        "topic": (total - overall * mass) / (mass + 2),
+        "question": (right - count * (chance + overall * weight)) / (count * weight + 2),
+    }

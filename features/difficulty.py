@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import expit, logit
 
-from ..data.log import AnswerLog
+from ..data.log import UNKNOWN, AnswerLog
 from .arrays import Columns, lookup, mean_over_slots, membership
 
 SWEEPS = 12
@@ -25,6 +25,12 @@ def topics(log: AnswerLog) -> np.ndarray:
     """A code for each row that is equal where two questions have the same concepts. Valid within this log only."""
     place, questions = pd.factorize(log.question)
     return np.unique(log.catalog.question_concepts[questions], axis=0, return_inverse=True)[1].reshape(-1)[place]
+
+
+def deepest_concepts(concepts: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """A catalog's `question_concepts` with all but the deepest UNKNOWN. In a tree, every question shares the root."""
+    level = lookup(levels, concepts, UNKNOWN)
+    return np.where(level == level.max(axis=1, keepdims=True), concepts, UNKNOWN)
 
 
 def fit_rasch(log: AnswerLog) -> Rasch:

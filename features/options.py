@@ -41,8 +41,8 @@ def fit_options(log: AnswerLog, rasch: Rasch) -> Columns:
     ability = rasch.ability[wrong.student]
     centre = np.bincount(wrong.question, ability, shape[0]) / (picks.sum(axis=1) + 1)
     lead = (ability - centre[wrong.question])[:, None]
-    slope = np.bincount(item, (residual * lead).ravel(), share.size)
-    slope = slope / (np.bincount(item, (expected * lead**2).ravel(), share.size) + 8)
+    trend = np.bincount(item, (residual * lead).ravel(), share.size)
+    slope = trend / (np.bincount(item, (expected * lead**2).ravel(), share.size) + 8)
     students = np.repeat(wrong.student, shape[1])
     loadings = fit_loadings(students, item, residual.ravel(), expected.ravel(), share.size, RANK)
     return {
@@ -100,6 +100,22 @@ def wrong_picks(log: AnswerLog) -> np.ndarray:
 def lift(picks: np.ndarray, share: np.ndarray, strength: float = 4.0) -> np.ndarray:
     """How much more than its usual `share` each option was picked, as a shrunken log ratio."""
     return np.log((picks + strength * share) / ((picks.sum(axis=1, keepdims=True) + strength) * share))
+
+
+def option_columns(
+    timeline: Timeline, tables: Columns, fold: np.ndarray, key: np.ndarray, pulls: Columns, topic: np.ndarray
+) -> Columns:
+    """What options say about a right answer: habits that favour the key, and whether the student's slips are those
+    of strong students."""
+    log = timeline.log
+    share, picked = wrong_shares(tables, log, fold), wrong_picks(log)
+    slope, expected = lookup(tables["slope"], log.question, fold=fold), share * picked.any(axis=1, keepdims=True)
+    slips = np.column_stack([((picked - expected) * slope).sum(axis=1), (expected * slope**2).sum(axis=1)])
+    columns: Columns = {name: (pulls[name] * key).sum(axis=1) for name in ("habit", "run") if name in pulls}
+    for name, keys in {"slips": None, "topic_slips": topic}.items():
+        lead, weight = timeline.totals(slips, keys).T
+        columns[name] = lead / (weight + 1)
+    return columns | {"concentration": (share**2).sum(axis=1)}
 
 
 def option_pulls(

@@ -64,9 +64,9 @@ def fit_partners(timeline: Timeline, partners: np.ndarray, chance: np.ndarray, p
         by_question, other = membership(np.where(questions < size, questions, UNKNOWN), size).T, lookup(own, rows)
         for total, (mine, theirs) in zip(sums, [(0, 0), (1, 0), (2, 0), (1, 1), (2, 2)], strict=True):
             total += by_question @ (own[:, mine, None] * other[..., theirs])
-        theirs = lookup(part.log.wrong_option, rows[:, :closest], UNKNOWN)
-        row, slot = np.nonzero((theirs != UNKNOWN) & (part.log.wrong_option != UNKNOWN)[:, None])
-        cell = (questions[row].astype(np.int64) * closest + slot) * options + theirs[row, slot]
+        picked = lookup(part.log.wrong_option, rows[:, :closest], UNKNOWN)
+        row, slot = np.nonzero((picked != UNKNOWN) & (part.log.wrong_option != UNKNOWN)[:, None])
+        cell = (questions[row].astype(np.int64) * closest + slot) * options + picked[row, slot]
         picks += membership(cell, len(picks)).T @ np.column_stack([pull[chunk][row], np.ones(len(row), np.float32)])
 
     count, total, mass = (np.bincount(log.question, column, size)[:size] for column in values.T)

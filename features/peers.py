@@ -40,7 +40,7 @@ def peer_columns(
     peers = tuple(tables[name] for name in ("student", "fold", "correct", "wrong_option", "time", "profile"))
     odds = np.exp(-ability).astype(np.float32)
     _weigh(first, stop, fold, np.exp(-easiness).astype(np.float32), log.time, profile, peers, odds, ability, sums)
-    columns = {}
+    columns: Columns = {}
     for place, kind in enumerate(KINDS):
         mass, residual, weight, able = sums[:, place, :4].T
         columns |= {kind: residual / (weight + 1), f"{kind}_ability": able / (mass + 1), f"{kind}_mass": np.log1p(mass)}
@@ -68,7 +68,7 @@ def _weigh(
             who, cosine = student[peer], np.float32(0)
             for axis in range(profile.shape[1]):
                 cosine += profile[row, axis] * peer_profile[who, axis]
-            alike = max(cosine, 0.1) ** 4
+            alike = max(float(cosine), 0.1) ** 4
             apart = abs(time[row] - peer_time[peer]) / (7 * 86_400)
             chance = 1 / (1 + question_odds[row] * student_odds[fold[row], who])
             for kind, weight in enumerate((alike, alike**8, 1 / (1 + apart) ** 2 if apart >= 0 else 0.0)):

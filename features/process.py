@@ -63,7 +63,7 @@ def _gather(answers: Answers, rows: np.ndarray) -> tuple:
 
 
 @njit(cache=True, nogil=True, inline="always", error_model="numpy")
-def _closeness(distance: float, scale: float) -> float:
+def _closeness(distance: float, scale: float) -> float | np.float32:
     ratio = np.float32(scale) / (np.float32(scale) + np.float32(abs(distance)))
     return ratio * ratio if ratio > 0 else 0.0  # NaN, an unknown place, is close to nothing
 
@@ -170,7 +170,7 @@ def _posterior(
         whitened, solved = np.empty(count), np.empty(count)
         _forward(root, residual / weight, whitened, 0, count)
         for row in range(start[window], stop[window]):
-            seen, own = np.searchsorted(rows, horizon[row]), np.searchsorted(rows, row)
+            seen, own = int(np.searchsorted(rows, horizon[row])), int(np.searchsorted(rows, row))
             if own < seen and rows[own] == row:
                 unit = np.zeros(count)
                 unit[own] = 1.0

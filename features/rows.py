@@ -69,11 +69,11 @@ class Rows:
         )
 
     def class_signs(self) -> Columns:
-        """The classmates' columns, and under "picks" their wrong options. These alone need other students' rows to be here."""
+        """The classmates' columns, and under "picks" their wrong options. Only these read other students' rows."""
         timeline, log = self.timeline, self.timeline.log
         if not classmates.has_classmates(timeline):
             return {}
-        columns = classmates.classmate_columns(timeline, self.residual, self.chance * (1 - self.chance), self.topic)
+        columns = classmates.classmate_columns(timeline, self.residual, self.chance, self.topic)
         return columns | {"picks": classmates.class_totals(timeline, options.wrong_picks(log), log.question)}
 
     def columns(self, class_signs: Columns) -> tuple[Columns, Columns]:
@@ -88,7 +88,7 @@ class Rows:
             "partners": partnered,
             "counts": counts.count_columns(timeline, self.topic),
             "recipe": recipe.recipe_columns(timeline),
-            "question": self.question,
+            "difficulty": self.question,
             "ability": ability,
             "process": process.process_columns(timeline, self.answers, tables["weights"]["kernel"]),
             "exposure": exposure.exposure_columns(timeline, tables["exposure"], self.question, self.topic),
@@ -115,9 +115,8 @@ class Rows:
             pulls = options.option_pulls(timeline, tables["options"], self.fold, self.key, ability["overall"])
             pulls["partners"] = partner_pull
             pulls |= {name: options.lift(counts, share) for name, counts in picks.items()}
-            families["options"] = {
-                name: (pulls[name] * self.key).sum(axis=1) for name in ("habit", "run") if name in pulls
-            }
-            families["options"]["concentration"] = (share**2).sum(axis=1)
+            families["options"] = options.option_columns(
+                timeline, tables["options"], self.fold, self.key, pulls, self.topic
+            )
         named = {f"{family}.{name}": column for family, found in families.items() for name, column in found.items()}
         return named, pulls

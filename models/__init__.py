@@ -9,17 +9,20 @@ if TYPE_CHECKING:
     from .base import Model
 
 # Named rather than imported, so that a run of trees alone never pays for importing torch.
+# A time limit drops models from the end.
 REGISTRY = {
     "lightgbm": "trees.Trees",
-    "autoint": "autoint.AutoInt",
+    "lstm": "lstm.LSTM",
     "bst": "bst.BST",
+    "autoint": "autoint.AutoInt",
+    "mirt": "cdm.mirt.MIRT",
     "irt": "cdm.irt.IRT",
     "mf": "cdm.mf.MF",
-    "mirt": "cdm.mirt.MIRT",
     "neuralcd": "cdm.neuralcd.NeuralCD",
 }
-QUICK = ("lightgbm",)
-"""The models of the `fast` preset."""
+PRESET_MODELS = {"fast": ["lightgbm"], "paper": ["lightgbm", "bst", "autoint", "mirt", "irt", "mf", "neuralcd"]}
+"""The other presets use every model."""
+BACKBONES = [name for name, path in REGISTRY.items() if path.startswith("cdm.")]
 
 
 def model_class(name: str) -> type["Model"]:

@@ -14,11 +14,10 @@ from .network import Shape, mean_lookup, pick, table
 
 class AutoIntSettings(HistorySettings):
     skip: tuple[str, ...] = ("student", "question", "group", "quiz", "subject_level_0", "subject_level_3")
-    hidden: int = Field(128, ge=1)
     width: int = Field(16, ge=1)
     """The size of a field's vector."""
-    heads: int = Field(2, ge=1)
-    head_width: int = Field(8, ge=1)
+    heads: int = Field(1, ge=1)
+    head_width: int = Field(16, ge=1)
     layers: int = Field(1, ge=1)
     subjects: int = Field(32, ge=1)
     """The per-subject history covers this many of the commonest concepts."""
@@ -33,8 +32,10 @@ class Interaction(nn.Module):
         self.project = nn.Linear(width, 4 * heads * head_width, bias=False)
 
     def forward(self, fields: Tensor) -> Tensor:
-        query, key, value, residual = self.project(fields).unflatten(2, (4, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        return (functional.scaled_dot_product_attention(query, key, value) + residual).relu().transpose(1, 2).flatten(2)
+        projected = self.project(fields).unflatten(2, (4, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        query, key, value, residual = projected.contiguous()
+        weights = (query @ key.transpose(2, 3)).clamp(-30, 30).exp()  # over so few fields, torch's softmax is slow
+        return (weights @ value / weights.sum(3, keepdim=True) + residual).relu().transpose(1, 2).flatten(2)
 
 
 class SubjectHistory(nn.Module):
@@ -108,12 +109,13 @@ class AutoIntNetwork(HistoryNetwork):
 
 class AutoInt(HistoryModel[AutoIntSettings]):
     Settings = AutoIntSettings
-    PRESETS: ClassVar = {
+    SPACE: ClassVar = HistoryModel.SPACE | {"width": [8, 16, 32], "heads": [1, 2, 4], "layers": [1, 2]}
+    PRESETS: ClassVar = HistoryModel.PRESETS | {
         "paper": {
             "features": ("recipe",), "skip": (), "from_base": False, "rare": 0, "learning_rate": 1e-3,
             "width": 64, "heads": 4, "head_width": 32, "layers": 3, "subjects": 388,
         }
-    }
+    }  # fmt: skip
     network: AutoIntNetwork
 
     def build(self, shape: Shape) -> AutoIntNetwork:

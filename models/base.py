@@ -80,7 +80,18 @@ class Runtime:
     seed: int = 0
     device: str = "cpu"
     threads: int = 1
-    seconds: float = math.inf  # training keeps its best state so far once this much time has passed
+    deadline: float = math.inf  # on the clock of `time.time`: training then ends, and keeps its best state so far
+
+
+class Range(NamedTuple):
+    """Values for tuning to try: whole numbers if the ends are, and on a log scale unless it starts at 0."""
+
+    low: float
+    high: float
+
+
+Space = dict[str, Range | list]
+"""For some settings, their range or their choices."""
 
 
 class ModelSettings(BaseModel):
@@ -107,8 +118,9 @@ class Model(ABC, Generic[SettingsT]):
     Settings: type[SettingsT]
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {}
     """Where a preset departs from the defaults of `Settings`."""
-    THREADED: ClassVar[bool] = False
-    """Whether fits can run side by side in the threads of one process."""
+    SPACE: ClassVar[Space] = {}
+    USES_TORCH: ClassVar[bool] = False
+    """Such a model can use a GPU, and its fits need a process each, since torch has one random state."""
     COST: ClassVar[float] = 1.0
     """Roughly how long a fit takes beside other models'. A time limit is shared out by this."""
 
@@ -125,6 +137,10 @@ class Model(ABC, Generic[SettingsT]):
     @abstractmethod
     def predict(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
         """Predict the `wanted` rows (sorted positions). Ids that training never met are fine."""
+
+    def importance(self) -> dict[str, float]:
+        """How much each feature mattered, in any unit, if the model can tell."""
+        return {}
 
     @abstractmethod
     def dump(self) -> dict[str, bytes]:

@@ -59,7 +59,7 @@ def as_rows(inputs: Inputs, shape: Shape, device: str) -> Rows:
         ids,
         codes["question"] + 1,
         table_rows(log.catalog.question_concepts[log.question], shape.concepts),
-        features.values[:, [features.names.index(name) for name in shape.numbers]],
+        shape.numbers_of(features),
         log.correct,
         log.option,
         np.where(log.labelled, log.correct - features.chance, 0),
@@ -97,4 +97,4 @@ def _padded(values: np.ndarray, first: np.ndarray, count: np.ndarray) -> tuple[n
 
 
 def shuffled(batches: list[Batch]) -> list[Batch]:
-    return [batches[place] for place in torch.randperm(len(batches)).tolist()]
+    return [batches[place] for place in torch.randperm(len(batches), device="cpu").tolist()]

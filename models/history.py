@@ -1,22 +1,26 @@
 """The common part of the networks that read a row's features and its student's history."""
 
 from abc import abstractmethod
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from .base import Examples, Inputs, Prediction, starting_point
+from .base import Examples, Inputs, Prediction, Range, starting_point
 from .batches import Batch, Rows, as_rows, make_batches, shuffled
-from .network import NetworkSettings, Shape, TorchModel, summed_loss, table, tensor
+from .network import NetworkSettings, Scaler, Shape, TorchModel, summed_loss, table, tensor
 from .training import seeded, train
 
 PREDICT_BATCH_ROWS = 2048
 
 
 class HistorySettings(NetworkSettings):
+    epochs: int = Field(16, ge=1)
+    learning_rate: float = Field(4e-3, gt=0)
+    table_decay: float = Field(100.0, ge=0)
+    weight_decay: float = Field(0.06, ge=0)
     window: int = Field(128, ge=2)
     """Histories are cut into blocks of this many answers, each of which also sees half a block on either side."""
     rare: int = Field(60, ge=0)
@@ -24,27 +28,6 @@ class HistorySettings(NetworkSettings):
     question would learn its total, subtract the other folds' statistics, and so read the labels of its own fold."""
     hidden: int = Field(64, ge=1)
     dropout: float = Field(0.1, ge=0, lt=1)
-
-
-class Scaler(nn.Module):
-    """Standardises numeric features. A missing value becomes 0, and gets a flag of its own."""
-
-    centre: Tensor
-    scale: Tensor
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.register_buffer("centre", torch.zeros(size))
-        self.register_buffer("scale", torch.zeros(size))
-
-    def adapt(self, numbers: Tensor) -> None:
-        self.centre = numbers.nanmean(0).nan_to_num()
-        deviation = (numbers - self.centre).square().nanmean(0).sqrt()
-        self.scale = torch.where(deviation > 1e-4, 1 / deviation, 0)
-
-    def forward(self, numbers: Tensor) -> Tensor:
-        """[rows, size] to [rows, 2 * size]: the values, then the flags."""
-        return torch.cat([((numbers - self.centre) * self.scale).nan_to_num().clamp(-5, 5), numbers.isnan()], dim=1)
 
 
 class HistoryNetwork(nn.Module):
@@ -79,11 +62,21 @@ SettingsT = TypeVar("SettingsT", bound=HistorySettings)
 
 class HistoryModel(TorchModel[SettingsT]):
     COST = 2.0
+    PRESETS: ClassVar = {"best": {"epochs": 30, "patience": 2, "learning_rate": 3e-3}}
+    SPACE: ClassVar = {
+        "learning_rate": Range(1e-3, 1.5e-2),
+        "table_decay": Range(20.0, 400.0),
+        "weight_decay": Range(0.01, 0.5),
+        "dropout": Range(0.0, 0.4),
+        "hidden": [32, 64, 128, 192],
+        "width": [16, 32, 48],
+        "batch_rows": [512, 1024, 2048],
+    }
     network: HistoryNetwork
 
     def adapt(self, rows: Rows) -> None:
         """Set the parts of a new network that follow from the training rows rather than from gradients."""
-        self.network.scaler.adapt(rows.numbers[:: 1 + len(rows.numbers) // 200_000])
+        self.network.scaler.adapt(rows.numbers)
 
     def fit(self, train_on: Examples, valid: Examples) -> None:
         settings, device, (inputs, outcomes) = self.settings, self.runtime.device, train_on

@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from ..data.log import UNKNOWN
 from ..features.arrays import lookup
+from ..features.maker import Features
 from ..features.recipe import code_sizes
 from .base import Inputs, Model, ModelSettings, Prediction, Runtime
 from .training import TrainingSettings, resolve_device, torch_threads
@@ -31,9 +32,9 @@ class Shape(BaseModel):
     numbers: list[str]
     questions: list[int]  # the codes of those that have a row in the tables
     concepts: int
-    concept_slots: int
     options: int
     clock: str
+    forecasts: bool
 
     @classmethod
     def of(cls, inputs: Inputs, settings: ModelSettings, rare: int = 0) -> Self:
@@ -45,10 +46,15 @@ class Shape(BaseModel):
             numbers=[name for name in inputs.features.names if settings.reads(name)],
             questions=questions.tolist(),
             concepts=len(catalog.concepts),
-            concept_slots=catalog.question_concepts.shape[1],
             options=len(catalog.options),
             clock=catalog.clock,
+            forecasts=inputs.timeline.forecasts,
         )
+
+    def numbers_of(self, features: Features) -> np.ndarray:
+        if self.numbers == features.names:
+            return features.values
+        return features.values.take([features.names.index(name) for name in self.numbers], axis=1)
 
     def question_codes(self, question: np.ndarray) -> np.ndarray:
         """Each question's place in `questions`, or UNKNOWN."""
@@ -66,6 +72,7 @@ NetworkT = TypeVar("NetworkT", bound=nn.Module)
 
 
 class TorchModel(Model[SettingsT]):
+    USES_TORCH = True
     shape: Shape
     network: nn.Module
 
@@ -93,6 +100,28 @@ class TorchModel(Model[SettingsT]):
         self.network = load_weights(lambda: self.build(self.shape), files["weights.safetensors"]).to(
             self.runtime.device
         )
+
+
+class Scaler(nn.Module):
+    """Standardises numeric features. A missing value becomes 0, and gets a flag of its own."""
+
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(size))
+        self.register_buffer("scale", torch.zeros(size))
+
+    def adapt(self, numbers: Tensor) -> None:
+        numbers = numbers[:: 1 + len(numbers) // 200_000]
+        self.centre = numbers.nanmean(0).nan_to_num()
+        deviation = (numbers - self.centre).square().nanmean(0).sqrt()
+        self.scale = torch.where(deviation > 1e-4, 1 / deviation, 0)
+
+    def forward(self, numbers: Tensor) -> Tensor:
+        """[rows, size] to [rows, 2 * size]: the values, then the flags."""
+        return torch.cat([((numbers - self.centre) * self.scale).nan_to_num().clamp(-5, 5), numbers.isnan()], dim=1)
 
 
 def dump_weights(network: nn.Module) -> bytes:

@@ -17,6 +17,7 @@ Batch = TypeVar("Batch")
 
 STEPS_BETWEEN_CHECKS = 1000
 """A longer epoch is checked part of the way too."""
+WIDE = 256
 FEWEST_STEPS = 24
 """Batches shrink until an epoch has this many."""
 
@@ -25,7 +26,7 @@ class TrainingSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     epochs: int = Field(12, ge=1)
-    patience: int = Field(2, ge=1)
+    patience: int = Field(1, ge=1)
     """Checks without a gain before training stops."""
     batch_rows: int = Field(1024, ge=1)
     learning_rate: float = Field(3e-3, gt=0)
@@ -49,11 +50,15 @@ def resolve_device(name: str) -> str:
     return name
 
 
-def mixed_precision(device: str) -> torch.autocast:
-    """bfloat16 where the hardware computes it natively. It needs no loss scaling."""
+def mixed_precision(device: str, network: nn.Module) -> torch.autocast:
+    """bfloat16 where the hardware computes it natively. It needs no loss scaling.
+
+    On a CPU the conversions cost a narrow network more than the quicker products save.
+    """
     if device.startswith("cuda"):
         return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False))
-    return torch.autocast("cpu", torch.bfloat16, device == "cpu" and torch.cpu._is_avx512_bf16_supported())
+    wide = any(isinstance(part, nn.Linear) and part.out_features >= WIDE for part in network.modules())
+    return torch.autocast("cpu", torch.bfloat16, device == "cpu" and wide and torch.cpu._is_avx512_bf16_supported())
 
 
 @contextmanager
@@ -91,11 +96,11 @@ def train(
 
     `batches` gives one epoch. `loss` takes a batch and the share of the epochs that has passed.
     """
-    deadline = time.monotonic() + runtime.seconds
     optimiser = _optimiser(network, rows, settings)
     weights = [parameter.data for parameter in network.parameters()]
     average, best = [weight.clone() for weight in weights], [weight.clone() for weight in weights]
     steps_per_check = min(len(batches()), STEPS_BETWEEN_CHECKS)
+    precision = mixed_precision(runtime.device, network)
     curve: list[float] = []
 
     def worth_going_on() -> bool:
@@ -110,18 +115,18 @@ def train(
         if curve[-1] == min(curve):
             torch._foreach_copy_(best, average)
         gained = min(curve[-settings.patience :]) < min(curve[: -settings.patience], default=math.inf) - 1e-4
-        return gained and time.monotonic() < deadline
+        return gained and time.time() < runtime.deadline
 
     worth_going_on()
     stream = ((batch, epoch / settings.epochs) for epoch in range(settings.epochs) for batch in batches())
     for step, (batch, progress) in enumerate(stream, start=1):
-        with mixed_precision(runtime.device):
+        with precision:
             value = loss(batch, progress)
         optimiser.zero_grad()
         value.backward()
         optimiser.step()
         torch._foreach_lerp_(average, weights, min(max(1.5 / steps_per_check, 5 / step), 1))
-        if (step % steps_per_check == 0 or time.monotonic() > deadline) and not worth_going_on():
+        if (step % steps_per_check == 0 or time.time() > runtime.deadline) and not worth_going_on():
             break
     else:
         if step % steps_per_check:
@@ -134,7 +139,7 @@ def train(
 def _optimiser(network: nn.Module, rows: int, settings: TrainingSettings) -> torch.optim.Optimizer:
     tables = [module.weight for module in network.modules() if isinstance(module, nn.Embedding)]
     others = [parameter for parameter in network.parameters() if not any(parameter is table for table in tables)]
-    groups = [
+    groups: list[dict] = [
         {"params": tables, "weight_decay": settings.table_decay / rows},
         {
             "params": [p for p in others if p.ndim > 1],

@@ -12,46 +12,63 @@ from scipy.special import log_softmax
 
 from ..data.log import UNKNOWN
 from ..features.recipe import code_columns, code_sizes
-from .base import Examples, Inputs, Model, ModelSettings, Prediction, starting_point
+from .base import Examples, Inputs, Model, ModelSettings, Prediction, Range, starting_point
+
+FINE_IDS = ("student", "question", "group", "quiz", "scheme", "subject", "subject_level_3")
+TOTALS = (
+    *("recipe.broad_subject_history", "process.overall", "process.overall_weight", "ability.overall"),
+    *("difficulty", "class.overall", "class.topic"),
+)
+"""Each is a total with a part left out. Trees would recognise whose it is, learn the whole, and subtract."""
 
 
 class TreeSettings(ModelSettings):
-    skip: tuple[str, ...] = ("student", "question", "group", "quiz", "scheme", "subject", "subject_level_3")
+    skip: tuple[str, ...] = (*FINE_IDS, *TOTALS)
     max_rows: int = 2_000_000
     rounds: int = Field(2000, ge=1)
     patience: int = Field(30, ge=1)
-    learning_rate: float = Field(0.05, gt=0)
-    leaves: int = Field(31, ge=2)
-    leaf_rows: int = Field(100, ge=1)
+    learning_rate: float = Field(0.1, gt=0)
+    leaves: int = Field(20, ge=2)
+    leaf_rows: int = Field(200, ge=1)
     l2: float = Field(50.0, ge=0)
     column_share: float = Field(0.4, gt=0, le=1)
     row_share: float = Field(0.7, gt=0, le=1)
     bins: int = Field(63, ge=2)
-    random_splits: bool = False
+    random_splits: bool = True
 
 
 class Trees(Model[TreeSettings]):
     Settings = TreeSettings
-    THREADED = True
+    SPACE: ClassVar = {
+        "learning_rate": Range(0.03, 0.15),
+        "leaves": Range(8, 96),
+        "leaf_rows": Range(20, 1000),
+        "l2": Range(1.0, 500.0),
+        "column_share": Range(0.15, 0.8),
+        "row_share": Range(0.5, 1.0),
+        "random_splits": [True, False],
+    }
     PRESETS: ClassVar = {
-        "fast": {"learning_rate": 0.12, "patience": 10, "column_share": 0.3},
-        "best": {"learning_rate": 0.02, "patience": 80},
+        "fast": {"learning_rate": 0.15, "patience": 10, "column_share": 0.3, "random_splits": False},
+        "best": {"learning_rate": 0.04, "patience": 80},
         # LightGBM's own defaults on the 17 features
         "paper": {
             "features": ("recipe",), "skip": (), "from_base": False, "max_rows": 20_000_000,
-            "rounds": 100, "learning_rate": 0.1, "leaf_rows": 20, "l2": 0, "column_share": 1, "row_share": 1,
-            "bins": 255,
+            "rounds": 100, "leaves": 31, "learning_rate": 0.1, "leaf_rows": 20, "l2": 0, "column_share": 1,
+            "row_share": 1, "bins": 255, "random_splits": False,
         },
-    }
+    }  # fmt: skip
 
     def fit(self, train_on: Examples, valid: Examples) -> None:
-        log, began = train_on.inputs.timeline.log, time.monotonic()
+        log = train_on.inputs.timeline.log
         self.numbers = [name for name in train_on.inputs.features.names if self.settings.reads(name)]
         self.ids = [name for name in code_sizes(log) if name not in self.settings.skip]
         self.boosters: dict[str, lightgbm.Booster] = {}
         parts = (train_on, valid)
         starts = [starting_point(part.inputs.features, self.settings.from_base) for part in parts]
-        heads = {"outcome": ({"objective": "binary"}, [part.outcomes.correct for part in parts])}
+        heads: dict[str, tuple[dict, list]] = {
+            "outcome": ({"objective": "binary"}, [part.outcomes.correct for part in parts])
+        }
         if (options := len(log.catalog.options)) > 1:
             heads["option"] = (
                 {"objective": "multiclass", "num_class": options},
@@ -63,8 +80,7 @@ class Trees(Model[TreeSettings]):
                     self._dataset(head, part.inputs, label, start[place])
                     for part, label, start in zip(parts, labels, starts, strict=True)
                 ]
-                deadline = began + self.runtime.seconds * (place + 2) / (len(heads) + 1)
-                self.boosters[head] = self._boost(objective, sets[0], sets[1].set_reference(sets[0]), deadline)
+                self.boosters[head] = self._boost(objective, sets[0], sets[1].set_reference(sets[0]))
 
     def _matrix(self, head: str, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
         """The ids, then the numeric features, then what is known about each option."""
@@ -80,9 +96,7 @@ class Trees(Model[TreeSettings]):
         matrix, ids = self._matrix(head, inputs, rows), list(range(len(self.ids)))
         return lightgbm.Dataset(matrix, label[rows], init_score=start[rows].astype(float), categorical_feature=ids)
 
-    def _boost(
-        self, objective: dict[str, Any], train: lightgbm.Dataset, valid: lightgbm.Dataset, deadline: float
-    ) -> lightgbm.Booster:
+    def _boost(self, objective: dict[str, Any], train: lightgbm.Dataset, valid: lightgbm.Dataset) -> lightgbm.Booster:
         settings = self.settings
         parameters = objective | {
             "learning_rate": settings.learning_rate,
@@ -103,7 +117,7 @@ class Trees(Model[TreeSettings]):
             "verbosity": -1,
         }
         curve: list[float] = []
-        stop = _early_stop(curve, settings.patience, deadline)
+        stop = _early_stop(curve, settings.patience, self.runtime.deadline)
         booster = lightgbm.train(parameters, train, settings.rounds, [valid], callbacks=[stop])
         self.curve = self.curve or curve
         return booster
@@ -116,6 +130,10 @@ class Trees(Model[TreeSettings]):
         }
         option = option + added.get("option", 0)
         return Prediction(outcome + added.get("outcome", 0), log_softmax(option, axis=1) if option.size else option)
+
+    def importance(self) -> dict[str, float]:
+        gains = self.boosters["outcome"].feature_importance("gain")
+        return dict(zip([*self.ids, *self.numbers], gains.tolist(), strict=True))
 
     def dump(self) -> dict[str, bytes]:
         files = {f"{head}.txt": booster.model_to_string() for head, booster in self.boosters.items()}
@@ -135,7 +153,7 @@ def _early_stop(curve: list[float], patience: int, deadline: float) -> Callable[
     def check(state: Any) -> None:
         curve.append(state.evaluation_result_list[0][2])
         best = int(np.argmin(curve))
-        if len(curve) > best + patience or len(curve) == state.end_iteration or time.monotonic() > deadline:
+        if len(curve) > best + patience or len(curve) == state.end_iteration or time.time() > deadline:
             raise lightgbm.EarlyStopException(best, state.evaluation_result_list)
 
     return check

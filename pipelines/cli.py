@@ -35,6 +35,8 @@ Models = Annotated[str | None, Option(help="The models to use, such as lightgbm,
 Device = Annotated[str | None, Option(help="auto, cpu, cuda or mps.")]
 Seed = Annotated[int | None, Option(help="Seeds the folds and the training, never the holdout.")]
 Workers = Annotated[int | None, Option(help="How many cores to use. By default, all.")]
+Test = Annotated[Path | None, Option(help="The rows to predict, if DATA does not hold them.")]
+Ray = Annotated[str | None, Option(help="The address of a Ray cluster to train on.")]
 Template = Annotated[Path | None, Option(help="Another competition's sample submission, filled in as submission.csv.")]
 
 
@@ -65,7 +67,7 @@ def demo(out: RunOut = Path("runs/demo")) -> None:
 def fit(
     data: Data,
     out: RunOut,
-    test: Annotated[Path | None, Option(help="The rows to predict, if DATA does not hold them.")] = None,
+    test: Test = None,
     mode: Mode = None,
     preset: Preset = None,
     models: Models = None,
@@ -74,14 +76,53 @@ def fit(
     device: Device = None,
     seed: Seed = None,
     workers: Workers = None,
+    ray: Ray = None,
     template: Template = None,
     **columns: Any,
 ) -> None:
     """Train every model, stack them, and predict the test rows. Run again, it resumes."""
-    how = {"mode": mode, "preset": preset, "models": models, "time_limit": time_limit, "seed": seed}
-    answercast.fit(
-        data, out, test=test, config=config, device=device, workers=workers, template=template, **how, **columns
-    )
+    answercast.fit(**_flat(locals()))
+
+
+@app.command()
+@with_column_options
+def tune(
+    data: Data,
+    out: RunOut,
+    trials: Annotated[int, Option(help="Trials for each model, those of earlier calls included.")] = 20,
+    test: Test = None,
+    mode: Mode = None,
+    preset: Preset = None,
+    models: Models = None,
+    config: Config = None,
+    time_limit: Annotated[float | None, Option(min=1, help="Seconds after which no model gets a new trial.")] = None,
+    device: Device = None,
+    seed: Seed = None,
+    workers: Workers = None,
+    ray: Ray = None,
+    **columns: Any,
+) -> None:
+    """Search for better settings with Optuna, and write best.toml for `fit --config`. Run again, it resumes."""
+    answercast.tune(**_flat(locals()))
+
+
+@app.command()
+@with_column_options
+def study(
+    data: Data,
+    out: Annotated[Path, Option(help="The folder to write.")],
+    labels: Annotated[Path | None, Option(help="The test rows with their outcomes. Without it, a holdout.")] = None,
+    seeds: Annotated[int, Option(min=1)] = 3,
+    models: Annotated[str | None, Option(help="Some of irt,mf,mirt,neuralcd.")] = None,
+    workers: Workers = None,
+    **columns: Any,
+) -> None:
+    """Rerun the EIRS paper's experiments: plain training, popularity sampling and EIRS."""
+    answercast.study(**_flat(locals()))
+
+
+def _flat(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if name != "columns"} | arguments["columns"]
 
 
 @app.command()
@@ -107,6 +148,28 @@ def evaluate(run: RunPath, file: File, **columns: Any) -> None:
 
     loaded = answercast.load(run)
     Screen().table(as_table(loaded.evaluate(file, **columns)), f"Scores on {file} ({loaded.mode} mode)")
+
+
+@app.command()
+@with_column_options
+def diagnose(
+    run: RunPath,
+    file: Annotated[Path | None, Argument(help="A table of answers, whose students alone are diagnosed.")] = None,
+    out: Annotated[Path | None, Option(help="The folder to write. By default RUN, or RUN/diagnoses/FILE.")] = None,
+    **columns: Any,
+) -> None:
+    """Write mastery.csv and questions.csv."""
+    if out and (out / "questions.csv").exists() and not (out / "mastery.csv").exists():
+        raise answercast.InputError(f"{out} has a questions.csv that is not a diagnosis. Give --out another folder.")
+    diagnosis = answercast.load(run).diagnose(file, **columns)
+    for path in diagnosis.write(out or (run / "diagnoses" / file.stem if file else run)):
+        Screen().say(f"Wrote {path}.")
+
+
+@app.command()
+def report(run: RunPath) -> None:
+    """Write report.html again."""
+    Screen().say(f"Wrote {answercast.load(run).report()}.")
 
 
 @app.command()

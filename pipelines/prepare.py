@@ -1,6 +1,8 @@
 """From a data set to the rows that training may see: mode, twins, the sealed holdout and the folds."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from ..ensemble.folds import Folds, TrainingSet
 from ..errors import InputError
 from ..features.maker import FeatureMaker
 from ..models.base import Inputs
+from .budget import check_memory, within_time_limit
 from .modes import choose_mode
 from .screen import Screen
 from .settings import Settings
@@ -34,6 +37,7 @@ class Problem:
     holdout: np.ndarray  # a mask
     folds: Folds
 
+    @cached_property
     def counts(self) -> dict[str, int]:
         """Of the labelled answers."""
         log = self.timeline.log
@@ -65,20 +69,23 @@ class Problem:
         )
 
 
-def source_name(source: Source) -> str:
+def as_source(data: Source | str) -> Source:
+    return data if isinstance(data, pd.DataFrame) else Path(data)
+
+
+def source_name(source: Source | str) -> str:
     return "The data frame" if isinstance(source, pd.DataFrame) else str(source)
 
 
-def prepare(data: Source, test: Source | None, settings: Settings, screen: Screen) -> Problem:
+def prepare(data: Source | str, test: Source | str | None, settings: Settings, screen: Screen) -> Problem:
     with screen.stage("reading"):
-        dataset, source = read_dataset(data, settings.columns, test), source_name(data)
+        source = source_name(data)
+        dataset = read_dataset(as_source(data), settings.columns, None if test is None else as_source(test))
         mode = choose_mode(dataset.log, dataset.test_rows, settings, source)
         notes, log = dataset.notes, dataset.log
         if mode == "forecast" and (undated := log.labelled & np.isnan(log.time)).any():
-            notes, log = (
-                [*notes, f"{undated.sum():,} answers have no time, so a forecast cannot use them."],
-                log.hide(undated),
-            )
+            notes = [*notes, f"{undated.sum():,} answers have no time, so a forecast cannot use them."]
+            log = log.hide(undated)
         order = log.timeline_order()
         place = np.empty(len(order), int)
         place[order] = np.arange(len(order))
@@ -101,12 +108,14 @@ def prepare(data: Source, test: Source | None, settings: Settings, screen: Scree
     holdout = sealed_holdout(distinct)
     training = distinct.log.hide(holdout)
     settings = settings.for_data(mode, int(log.labelled.sum()), len(np.unique(log.student[training.labelled])))
-    assert settings.folds and settings.tables_per_fold and settings.trained_folds and settings.fold_unit
-    if settings.folds < 2:
+    if settings.folds == 1:
         raise InputError(f"{source}: one student has nearly all the answers. A fit needs answers from several.")
-    tables = settings.folds * settings.tables_per_fold
+    settings = within_time_limit(settings, len(log))
+    check_memory(log, settings)
+    plan = settings.model_dump()
+    tables = plan["folds"] * plan["tables_per_fold"]
     student_fold = student_folds(training, tables, settings.seed)[original]
-    folds = Folds(student_fold, tables, settings.folds, settings.trained_folds, settings.fold_unit, settings.seed)
+    folds = Folds(student_fold, tables, plan["folds"], plan["trained_folds"], plan["fold_unit"], settings.seed)
     return Problem(dataset, settings, timeline, copies, holdout, folds)
 
 
@@ -116,8 +125,8 @@ def _check_learnable(timeline: Timeline, source: str) -> None:
     if students < FEWEST_STUDENTS or len(log) < FEWEST_ANSWERS:
         raise InputError(
             f"{source} has {len(log):,} answers from {students} student{'s' * (students != 1)}. A fit needs at least "
-            f"{FEWEST_ANSWERS} answers from {FEWEST_STUDENTS} students, since it is checked on students that it has not "
-            "seen. To predict for one student, fit on a larger log and pass their answers to `predict`."
+            f"{FEWEST_ANSWERS} answers from {FEWEST_STUDENTS} students, since it is checked on students that it has "
+            "not seen. To predict for one student, fit on a larger log and pass their answers to `predict`."
         )
     if len(np.unique(log.correct)) == 1:
         raise InputError(

@@ -21,18 +21,16 @@ from ..errors import InputError
 from ..features.classmates import has_classmates
 from ..features.maker import FeatureMaker
 from ..models.base import Outcomes
+from .diagnosis import Diagnosis, diagnose
 from .folder import RunFolder
 from .modes import future_error, mostly_future
 from .outputs import with_predictions
-from .prepare import source_name
+from .prepare import as_source, source_name
+from .report import write_report
 from .saved import load_predictor, restore_table
 from .scores import Scores, as_table, score
 from .settings import Settings, check
 from .submission import fill_template, write_submissions
-
-
-def as_source(data: Source | str) -> Source:
-    return data if isinstance(data, pd.DataFrame) else Path(data)
 
 
 def load(path: Path | str, *, device: str = "cpu", workers: int | None = None) -> "Run":
@@ -46,6 +44,8 @@ class Joined(NamedTuple):
     file: Rows
     timeline: Timeline
     rows: np.ndarray  # the position in the timeline of each row of the file's log
+    adds_rows: bool
+    name: str
 
 
 class Run:
@@ -83,10 +83,19 @@ class Run:
         joined = self._join(as_source(data), columns, hide=self.mode == "fill")
         outcomes = Outcomes.of(joined.file.log)
         if (outcomes.correct == UNKNOWN).all() and (outcomes.option == UNKNOWN).all():
-            raise InputError(
-                f"{source_name(as_source(data))} has no outcomes to score. Name their column with --correct."
-            )
+            raise InputError(f"{source_name(data)} has no outcomes to score. Name their column with --correct.")
         return {name: score(chances, outcomes) for name, chances in self._chances(joined).items()}
+
+    def diagnose(self, data: Source | str | None = None, **columns: Any) -> Diagnosis:
+        """The questions, and the mastery of every student or of those in `data`, whose answers join the stored ones."""
+        if data is None:
+            return diagnose(self._stage("diagnosis"), self._history)
+        file, timeline, *_ = self._join(as_source(data), columns, hide=False)
+        return diagnose(self._stage("diagnosis"), timeline.take(np.isin(timeline.log.student, file.log.student)))
+
+    def report(self) -> Path:
+        """Write report.html again."""
+        return write_report(self._folder, self.diagnose(), self._history.log)
 
     def submit(self, template: Path | str | None = None) -> list[Path]:
         """Write and check the submission zips again, and fill in another competition's `template` if given."""
@@ -116,7 +125,10 @@ class Run:
         return self._history.log.catalog.options
 
     def _chances(self, joined: Joined) -> dict[str, Chances]:
-        return self._predictor.predict(joined.timeline, joined.rows, self._workers)
+        log, rows = joined.timeline.log, joined.rows
+        if self.mode == "fill" and joined.adds_rows and mostly_future(log, rows[~log.labelled[rows]]):
+            raise future_error(joined.name)
+        return self._predictor.predict(joined.timeline, rows, self._workers)
 
     def _join(self, source: Source, columns: dict[str, Any], hide: bool) -> Joined:
         history, name = self._history, source_name(source)
@@ -132,11 +144,8 @@ class Run:
             )
         if hide:
             log = log.hide(rows)
-        all_stored = len(log) == len(stored)
-        if not history.forecasts and not all_stored and mostly_future(log, rows[~log.labelled[rows]]):
-            raise future_error(name)
         order = log.timeline_order()
-        return Joined(file, Timeline(log.take(order), self.mode), np.argsort(order)[rows])
+        return Joined(file, Timeline(log.take(order), self.mode), np.argsort(order)[rows], len(log) > len(stored), name)
 
     def _related(self, asked: AnswerLog) -> AnswerLog:
         """The stored rows of the students in `asked`, and of their classes."""

@@ -24,7 +24,7 @@ def dump_folds(folds: Folds) -> Files:
 
 
 def restore_folds(files: Files) -> Folds:
-    return Folds(**load_arrays(files["folds.safetensors"]), **json.loads(files["folds.json"]))
+    return Folds(load_arrays(files["folds.safetensors"])["student_fold"], **json.loads(files["folds.json"]))
 
 
 def dump_table(table: pd.DataFrame) -> Files:

@@ -63,3 +63,23 @@ def as_table(scores: dict[str, Scores]) -> pd.DataFrame:
     }
     table = pd.DataFrame.from_dict(rows, orient="index", dtype=float).rename_axis("model")
     return table.sort_values(table.columns[0], kind="stable")
+
+
+def resampled_means(values: pd.DataFrame, student: pd.Series, draws: int = 400) -> pd.DataFrame:
+    """The mean of each column, for each of `draws` resamples of the students."""
+    grouped = values.groupby(student.to_numpy())
+    sums, sizes, random = grouped.sum().to_numpy(float), grouped.size().to_numpy(), np.random.default_rng(0)
+    weights = (np.bincount(random.integers(len(sizes), size=len(sizes)), minlength=len(sizes)) for _ in range(draws))
+    return pd.DataFrame([own @ sums / (own @ sizes) for own in weights], columns=values.columns)
+
+
+def calibration(chance: np.ndarray, right: np.ndarray) -> tuple[pd.Series, float]:
+    """The share of right answers by mean chance, in ten equal bands, and the expected calibration error."""
+    bands = pd.DataFrame({"chance": chance, "right": right}, dtype=float).groupby((chance * 10).astype(int))
+    means = bands.mean()
+    return means.set_index("chance").right, float(np.average(abs(means.chance - means.right), weights=bands.size()))
+
+
+def history_bands(answers: np.ndarray) -> pd.Categorical:
+    labels = ["0 to 4", "5 to 9", "10 to 19", "20 to 49", "50 to 199", "200 or more"]
+    return pd.cut(answers, [0, 5, 10, 20, 50, 200, np.inf], right=False, labels=labels)

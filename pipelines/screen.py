@@ -14,6 +14,8 @@ from rich.text import Text
 if TYPE_CHECKING:
     import pandas as pd
 
+DIGITS = {"seconds": 1, "trials": 0, "failed": 0}
+
 
 def printable(text: str) -> str:
     """Spell out control characters, which a terminal would obey."""
@@ -47,9 +49,7 @@ class Screen:
                 name.replace("task1_", "").replace("task2_", "option\n").replace("_", " "), justify="right"
             )
         for label, row in frame.iterrows():
-            cells = (
-                "" if value != value else f"{value:.{1 if name == 'seconds' else 4}f}" for name, value in row.items()
-            )
+            cells = ("" if value != value else f"{value:.{DIGITS.get(name, 4)}f}" for name, value in row.items())
             table.add_row(Text(printable(str(label))), *cells)
         self.say(f"\n{title}")
         self.console.print(table)

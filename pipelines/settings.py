@@ -4,18 +4,21 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
+import joblib
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..data.schema import Schema
 from ..ensemble.settings import StackSettings
 from ..errors import InputError
-from ..models import QUICK, REGISTRY, model_class
+from ..models import PRESET_MODELS, REGISTRY, model_class
 from ..models.base import ModelSettings
 
 Preset = Literal["fast", "default", "best", "paper"]
 Checked = TypeVar("Checked", bound=BaseModel)
 
+FOLDS = {"fast": (3, 2), "default": (5, 3), "best": (10, 3), "paper": (5, 1)}
+"""Model folds, and table folds in each."""
 LARGE = 1_500_000
 """From this many answers on, one model per kind is trained instead of one per fold."""
 
@@ -30,13 +33,14 @@ class Settings(BaseModel):
     seed: int = Field(0, ge=0, lt=2**31 - 100)
     device: str = "auto"
     workers: int | None = Field(None, ge=1)
+    ray: str | None = None
     time_limit: float | None = Field(None, gt=0)
     template: str | None = None
     folds: int | None = Field(None, ge=2, le=20)
     trained_folds: int | None = Field(None, ge=1)
     tables_per_fold: int | None = Field(None, ge=1, le=6)
     fold_unit: Literal["students", "rows"] | None = None
-    max_rows: int = Field(5_000_000, ge=100)
+    max_rows: int = Field(3_000_000, ge=100)
     bagging: bool | None = None
     models: list[str] | None = Field(None, min_length=1)
     columns: Schema = Schema()
@@ -53,15 +57,19 @@ class Settings(BaseModel):
         columns = {name: given.pop(name) for name in Schema.model_fields if name in given}
         merged = _overlay(_overlay(values, given), {"columns": columns})
         settings = check(cls, merged, str(config) if config else "The options")
-        if settings.device not in ("auto", "cpu"):
+        if settings.device not in ("auto", "cpu") and not settings.ray:
             from ..models.training import resolve_device
 
             resolve_device(settings.device)
         return settings.with_models()
 
+    @property
+    def cores(self) -> int:
+        return self.workers or joblib.cpu_count()
+
     def with_models(self) -> Self:
         """Spell out every setting of the chosen models and of the stacker."""
-        names = list(dict.fromkeys(self.models or (QUICK if self.preset == "fast" else REGISTRY)))
+        names = list(dict.fromkeys(self.models or PRESET_MODELS.get(self.preset, [*REGISTRY])))
         for name in self.model.keys() - REGISTRY.keys():
             model_class(name)
         model = {name: self.of_model(name).model_dump(mode="json") for name in names}
@@ -79,8 +87,8 @@ class Settings(BaseModel):
     def for_data(self, mode: str, answers: int, students: int) -> Self:
         """Settle what the user left open, by the preset and the size of the log."""
         large = answers >= LARGE
-        folds = min(self.folds or (3 if self.preset == "fast" and not large else 5), students)
-        tables = 1 if large or self.preset == "paper" else 3 if self.preset == "best" else 2
+        folds, tables = (5, 1) if large else FOLDS[self.preset]
+        folds = min(self.folds or folds, students)
         chosen = {
             "tables_per_fold": tables,
             "fold_unit": "rows" if self.preset == "paper" and mode == "fill" else "students",
@@ -91,7 +99,7 @@ class Settings(BaseModel):
         return self.model_copy(update=chosen | {"mode": mode, "folds": folds, "trained_folds": trained})
 
     def to_toml(self) -> str:
-        return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
+        return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True, exclude={"ray"}))
 
 
 def check(kind: type[Checked], values: dict[str, Any], source: str) -> Checked:

@@ -2,23 +2,21 @@
 
 import json
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..data.storage import dump_arrays, load_arrays
 from ..ensemble.folds import FoldFit, Task, TrainingSet, fit_fold
+from ..errors import InputError
 from ..models import model_class
 from ..models.base import Prediction, Runtime
-from .executors import run_tasks
-from .folder import Files, RunFolder, fingerprint
-from .screen import Screen
-from .settings import Settings
-
-SMALL = 10_000
-"""Below this many rows, starting worker processes takes longer than they save."""
+from .budget import Clock
+from .folder import Files, fingerprint
+from .job import Job
 
 
 def dump_fit(fit: FoldFit) -> Files:
-    record = json.dumps({"curve": fit.curve, "seconds": fit.seconds}).encode()
+    record = json.dumps({"curve": fit.curve, "importance": fit.importance, "seconds": fit.seconds}).encode()
     return fit.files | {"training.json": record, "out_of_fold.safetensors": dump_arrays(fit.out_of_fold._asdict())}
 
 
@@ -36,49 +34,54 @@ class Trained:
     def of(self, model: str) -> list[FoldFit]:
         return [self.fits[stage] for stage in self.stages[model]]
 
+    def out_of_fold(self) -> dict[str, Prediction]:
+        return {name: Prediction.join(fit.out_of_fold for fit in self.of(name)) for name in self.stages}
 
-def train_models(
-    data: TrainingSet, settings: Settings, key: str, folder: RunFolder, screen: Screen, workers: int, deadline: float
-) -> Trained:
-    """`key` stands for the data and features. `deadline` is on the clock of `time.monotonic`."""
-    folds = range(data.folds.trained)
-    keys = {
-        name: fingerprint(key, values, settings.device, settings.time_limit) for name, values in settings.model.items()
-    }
-    trained = Trained({name: [f"{name}-{fold}-{own}" for fold in folds] for name, own in keys.items()})
+
+def train_models(job: Job, data: TrainingSet, clock: Clock) -> Trained:
+    settings, folds = job.settings, range(data.folds.trained)
+    names = list(settings.model) if settings.time_limit is None else _affordable(job, len(folds), clock)
+    keys = {name: fingerprint(job.key, settings.model[name], settings.device, settings.time_limit) for name in names}
+    trained = Trained({name: [f"{name}-{fold}-{key}" for fold in folds] for name, key in keys.items()})
     waiting = []
     for name, stages in trained.stages.items():
         for fold, stage in enumerate(stages):
-            if files := folder.find_stage(stage):
+            if files := job.folder.find_stage(stage):
                 trained.fits[stage] = restore_fit(files)
             else:
                 waiting.append((name, fold))
     if trained.fits:
-        screen.say(f"Reusing {len(trained.fits)} finished model folds.")
+        job.screen.say(f"Reusing {len(trained.fits)} finished model folds.")
+    waiting.sort(key=lambda own: -model_class(own[0]).COST)  # the longest first, so that the workers end together
 
-    waiting.sort(key=lambda job: -model_class(job[0]).COST)  # the longest first, so that the workers end together
-    threaded = all(model_class(name).THREADED for name, _ in waiting)
-    side_by_side = min(workers, max(len(waiting), 1)) if threaded or len(data.inputs.timeline) >= SMALL else 1
-    per_cost = (deadline - time.monotonic()) * side_by_side / (sum(model_class(name).COST for name, _ in waiting) or 1)
-    tasks = [
-        Task(
-            name,
-            settings.of_model(name),
-            fold,
-            Runtime(settings.seed + fold, settings.device, 1, per_cost * model_class(name).COST),
-        )
-        for name, fold in waiting
-    ]
-    with screen.stage("models", len(tasks)) as advance:
-        for task, result in run_tasks(fit_fold, data, tasks, side_by_side, threaded):
+    def tasks(slots: int) -> Iterator[Task]:
+        """Each gets its share of the time that is left when it starts, and of any cores that would stand idle."""
+        costs, threads = [model_class(name).COST for name, _ in waiting], job.workers // (len(names) * len(folds))
+        for place, (name, fold) in enumerate(waiting):
+            share = min(slots * costs[place] / sum(costs[max(place - slots + 1, 0) :]), 1)
+            deadline = time.time() + share * clock.left(len(names))
+            runtime = Runtime(settings.seed + fold, settings.device, max(threads, 1), deadline)
+            yield Task(name, settings.of_model(name), fold, runtime)
+
+    with job.screen.stage("models", len(waiting)) as advance, job.executor(data, dict(waiting)) as executor:
+        for task, result in executor.run(fit_fold, tasks(executor.slots)):
             if isinstance(result, Exception):
                 trained.failed[task.model] = f"{type(result).__name__}: {result}"
             else:
                 stage = trained.stages[task.model][task.fold]
-                folder.write_stage(stage, dump_fit(result))
+                job.folder.write_stage(stage, dump_fit(result))
                 trained.fits[stage] = result
             advance()
     for name, reason in trained.failed.items():
-        screen.say(f"The model {name} failed and is left out. {reason}")
+        job.screen.say(f"The model {name} failed and is left out. {reason}")
         del trained.stages[name]
+    if not trained.stages:
+        raise InputError(f"Every model failed, the last with {reason}. Try other --models or settings.")
     return trained
+
+
+def _affordable(job: Job, folds: int, clock: Clock) -> list[str]:
+    names = clock.affordable(list(job.settings.model), folds, job.workers)
+    if dropped := [name for name in job.settings.model if name not in names]:
+        job.screen.say(f"The time limit leaves no room for {', '.join(dropped)}.")
+    return names

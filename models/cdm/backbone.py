@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..network import Shape, mean_lookup, pick, table
+from ..network import Scaler, Shape, mean_lookup, pick, table
 
 
 class Questions(NamedTuple):
@@ -31,6 +31,7 @@ class Backbone(nn.Module):
         super().__init__()
         self.traits, self.options = traits, shape.options
         self.intercept = nn.Parameter(torch.zeros(1))
+        self.scaler, self.context = Scaler(len(shape.numbers)), nn.Parameter(torch.zeros(2 * len(shape.numbers)))
         self.concept_easiness = table(shape.concepts, 1)
         self.question_easiness = table(len(shape.questions), 1)
         self.discrimination = table(len(shape.questions), 1)
@@ -43,6 +44,10 @@ class Backbone(nn.Module):
     def score(self, traits: Tensor, questions: Questions) -> Tensor:
         """The logit of a right answer, from the student's traits in the questions' slots."""
         return (traits * questions.loads).sum(-1) + questions.easiness[..., 0]
+
+    def shift(self, numbers: Tensor) -> Tensor:
+        """What a row's numeric features add to its score."""
+        return 0.3 * self.scaler(numbers) @ self.context
 
     def slopes(self, traits: Tensor, questions: Questions) -> Tensor:
         """d score / d traits."""

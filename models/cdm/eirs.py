@@ -5,7 +5,7 @@ and the reverse. Equation numbers are the paper's.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...data.log import UNKNOWN
-from ...features.arrays import lookup
+from ...features.difficulty import deepest_concepts
 from ..network import tensor
 from .backbone import Backbone, Questions
 
@@ -25,6 +25,8 @@ Traits = Callable[[Tensor, Tensor], Tensor]
 class EIRSSettings(BaseModel):
     ranking: float = Field(0.1, ge=0)
     """The weight that the ranking loss grows to. 0 is plain training."""
+    sampling: Literal["eirs", "popular"] = "eirs"
+    """The latter is the paper's rival, PopRS: unanswered questions drawn by how often others answered them."""
     ranking_start: float = Field(0.2, gt=0, le=1)
     """The curriculum: the share of that weight in the first epoch."""
     ranked_share: float = Field(0.25, gt=0, le=1)
@@ -57,13 +59,11 @@ class Sampler:
         pool: int,
         device: str,
     ) -> None:
-        """`concepts` [questions, slots] and `levels` are as in a catalog. `pool` caps the questions looked at per row."""
+        """`concepts` [questions, slots] and `levels` are as in a catalog. `pool` caps the questions drawn per row."""
         side = 2 * student.astype(np.int64) + correct
         self.answers, self.first_answer, self.answer_count = _grouped(question + 1, side, 2 * student.max() + 2, device)
 
-        # In a subject tree every question shares the root, so only a question's deepest concepts count.
-        level = lookup(levels, concepts, UNKNOWN)
-        owner, slot = np.nonzero((level == level.max(axis=1, keepdims=True)) & (level != UNKNOWN))
+        owner, slot = np.nonzero(deepest_concepts(concepts, levels) != UNKNOWN)
         concept, size = concepts[owner, slot], len(concepts) + 1
         self.concepts, self.first_concept, self.concept_count = _grouped(concept, owner + 1, size, device)
         mixed = np.random.default_rng(0).permutation(len(owner))
@@ -74,11 +74,8 @@ class Sampler:
         # Who answered what, wrapped round to stay linear in size. A clash only hides the odd unanswered question.
         answered = np.zeros(min(size * (int(student.max()) + 1), 32 * len(student) + 1), bool)
         answered[(student.astype(np.int64) * size + question + 1) % len(answered)] = True
-        self.size, self.wrap, self.answered = (
-            size,
-            len(answered),
-            tensor(np.resize(answered, len(answered) + size), device),
-        )
+        self.size, self.wrap = size, len(answered)
+        self.answered = tensor(np.resize(answered, len(answered) + size), device)
 
     def draw(self, rows: int) -> Draws:
         numbers = torch.rand(rows, 3 + len(self.places), device=self.places.device)
@@ -93,8 +90,15 @@ class Sampler:
         place = (draws.start * count).long()[:, None] + self.places
         place = torch.where(place < count[:, None], place, place - count[:, None]) * (self.places < count[:, None])
         pool = self.members.take(self.first_member[concept, None] + place)
-        answered = self.answered.take((student * self.size % self.wrap)[:, None] + pool)
-        return anchor, pool, (self.places < count[:, None]) & ~answered
+        return anchor, pool, (self.places < count[:, None]) & self._unanswered(student, pool)
+
+    def popular(self, student: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """The questions of random answers, and which of them the student has not answered."""
+        pool = self.answers[torch.randint(len(self.answers) - 1, (len(student), count), device=student.device)]
+        return pool, self._unanswered(student, pool)
+
+    def _unanswered(self, student: Tensor, pool: Tensor) -> Tensor:
+        return ~self.answered.take((student * self.size % self.wrap)[:, None] + pool)
 
 
 def _grouped(values: np.ndarray, group: np.ndarray, groups: int, device: str) -> tuple[Tensor, Tensor, Tensor]:
@@ -121,7 +125,8 @@ def ranking_loss(
         found = bank.pick(questions)
         return traits(student[:, None], found.slots), found
 
-    with torch.no_grad():
+    @torch.no_grad()
+    def informative() -> tuple[Tensor, Tensor]:
         anchor, pool, usable = sampler.pool(student, correct, draws)
         if pool.shape[1] > settings.candidates:
             # Equation 6, with a softmax. The largest values under Gumbel noise are a draw without replacement.
@@ -130,13 +135,15 @@ def ranking_loss(
             noisy = likeness - draws.noise.clamp(min=1e-9).log().neg().log()
             pool, usable = _keep(noisy, settings.candidates, pool, usable)
         gap = (backbone.score(*look(pool)).sigmoid() - chance[:, None]).abs()  # equation 9
-        pool, usable = _keep(-gap, min(settings.kept, pool.shape[1]), pool, usable)
+        return _keep(-gap, min(settings.kept, pool.shape[1]), pool, usable)
 
+    plain = settings.sampling == "popular"
+    pool, usable = sampler.popular(student, settings.kept) if plain else informative()
     own, kept = look(pool)
     other = backbone.score(own, kept).sigmoid()
     with torch.no_grad():  # equation 10, for one gradient step
         change = 2 * settings.change_scale * other * (1 - other) * backbone.slopes(own, kept).norm(dim=-1)
-        weight = change.masked_fill(~usable, -1e4).softmax(1) * usable
+        weight = (change * (not plain)).masked_fill(~usable, -1e4).softmax(1) * usable
     lead = (2 * correct[:, None] - 1) * (chance[:, None] - other)
     return -(weight * functional.logsigmoid(lead)).sum(1)
 

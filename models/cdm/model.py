@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from ...data.log import UNKNOWN, Catalog
 from ...features.ability import estimate_traits, soften
-from ..base import Examples, Inputs, Prediction, starting_point
+from ..base import Examples, Inputs, Prediction, Range, starting_point
 from ..network import NetworkSettings, Shape, TorchModel, pick, summed_loss, table, table_rows, tensor
 from ..training import seeded, train
 from .backbone import Backbone, Questions
@@ -22,11 +22,14 @@ from .eirs import EIRSSettings, Sampler, ranking_loss
 
 
 class CDMSettings(NetworkSettings, EIRSSettings):
-    features: tuple[str, ...] = ()
+    features: tuple[str, ...] = ("exposure",)
+    """They shift the prior: what a student was set says much about them before any answer does."""
+    skip: tuple[str, ...] = ("exposure.topic_easiness", "exposure.topic_crowd")
+    """These hold other folds' view of the row's own question, which its own parameters would learn to subtract."""
     from_base: bool = False
-    max_rows: int = 4_000_000
+    patience: int = Field(2, ge=1)
+    max_rows: int = 2_000_000
     epochs: int = Field(12, ge=1)
-    patience: int = Field(1, ge=1)
     batch_rows: int = Field(8192, ge=1)
     learning_rate: float = Field(0.05, gt=0)
     table_decay: float = Field(1.0, ge=0)
@@ -35,55 +38,66 @@ class CDMSettings(NetworkSettings, EIRSSettings):
 class CDM(TorchModel[CDMSettings]):
     Settings = CDMSettings
     COST = 0.3
-    PRESETS: ClassVar = {"paper": {"ranking": 1.0, "ranked_share": 1.0, "candidates": 100, "kept": 5}}
+    PRESETS: ClassVar = {"paper": {"features": (), "ranking": 1.0, "ranked_share": 1.0, "candidates": 100, "kept": 5}}
+    SPACE: ClassVar = {
+        "learning_rate": Range(0.01, 0.15),
+        "table_decay": Range(0.3, 4.0),
+        "ranking": Range(0.01, 1.0),
+        "ranking_start": Range(0.05, 1.0),
+        "change_scale": Range(0.2, 20.0),
+        "candidates": [10, 30, 100],
+        "kept": Range(1, 5),
+    }
     network: Backbone
 
+    keeps_students = False
+    """Predict from the trained vectors, as the EIRS paper does. They are not saved, so this serves the study alone."""
+
     def fit(self, train_on: Examples, valid: Examples) -> None:
-        settings, device, (inputs, outcomes) = self.settings, self.runtime.device, train_on
-        log, outcomes = inputs.timeline.log.take(outcomes.rows), outcomes.take(outcomes.rows)
-        local, students = pd.factorize(log.student)
-        start = starting_point(inputs.features, settings.from_base).take(train_on.outcomes.rows)
+        settings, device, inputs, labelled = self.settings, self.runtime.device, train_on.inputs, train_on.outcomes.rows
+        log, outcomes = inputs.timeline.log.take(labelled), train_on.outcomes.take(labelled)
+        start = starting_point(inputs.features, settings.from_base).take(labelled)
+        student, students = pd.factorize(log.student)
         with seeded(self.runtime):
             self.start(Shape.of(inputs, settings))
-            backbone, everything = (
-                self.network,
-                self._table_rows(log.catalog, np.array([UNKNOWN, *self.shape.questions])),
-            )
-            code = self.shape.question_codes(log.question)
-            columns = [tensor(a, device) for a in (local, code + 1, outcomes.correct, outcomes.wrong_option, *start)]
-            concepts = log.catalog.question_concepts[self.shape.questions]
-            sampler = Sampler(
-                local, code, outcomes.correct, concepts, log.catalog.concept_level, 2 * settings.candidates, device
-            )
-            vectors = table(len(students) * backbone.traits, 1).to(device)
+            backbone, code = self.network, self.shape.question_codes(log.question)
+            everything = self._table_rows(log.catalog, np.array([UNKNOWN, *self.shape.questions]))
+            numbers = self.shape.numbers_of(inputs.features)[labelled]
+            arrays = (student, code + 1, numbers, outcomes.correct, outcomes.wrong_option, *start)
+            columns = [tensor(array, device) for array in arrays]
+            backbone.scaler.adapt(columns[2])
+            concepts, levels = log.catalog.question_concepts[self.shape.questions], log.catalog.concept_level
+            sampler = Sampler(student, code, outcomes.correct, concepts, levels, 2 * settings.candidates, device)
+            vectors = table((len(students) + 1) * backbone.traits, 1).to(device)
 
             def traits(student: Tensor, slots: Tensor) -> Tensor:
-                return pick(vectors.weight[:, 0], student[..., None] * backbone.traits + slots)
+                return pick(vectors.weight[:, 0], (student[..., None] + 1) * backbone.traits + slots)
 
             def loss(rows: Tensor, progress: float) -> Tensor:
-                student, question, correct, option, first_logit, first_wrong = (c[rows] for c in columns)
+                student, question, numbers, correct, option, first_logit, first_wrong = (pick(c, rows) for c in columns)
                 bank = backbone.describe(*everything)
                 asked = bank.pick(question)
                 own = traits(student, asked.slots)
-                logit = backbone.score(own, asked) + first_logit
+                score = backbone.score(own, asked)
+                logit = score + backbone.shift(numbers) + first_logit
                 total = summed_loss(logit, backbone.wrong(own, question) + first_wrong, correct, option) / len(rows)
-                if settings.ranking:
-                    count = max(round(len(rows) * settings.ranked_share), 1)
-                    ranked = (student[:count], correct[:count], logit[:count].sigmoid())
-                    losses = ranking_loss(backbone, bank, traits, *ranked, sampler, sampler.draw(count), settings)
-                    curriculum = settings.ranking_start + (1 - settings.ranking_start) * progress
-                    total = total + settings.ranking * curriculum * losses.mean()
-                return total
+                if not settings.ranking:
+                    return total
+                count = max(round(len(rows) * settings.ranked_share), 1)
+                ranked = (student[:count], correct[:count], score[:count].sigmoid())
+                losses = ranking_loss(backbone, bank, traits, *ranked, sampler, sampler.draw(count), settings)
+                curriculum = settings.ranking_start + (1 - settings.ranking_start) * progress
+                return total + settings.ranking * curriculum * losses.mean()
 
             def batches() -> tuple[Tensor, ...]:
-                return torch.randperm(len(log), device=device).tensor_split(
-                    -(-len(log) // settings.rows_per_batch(len(log)))
-                )
+                steps = -(-len(log) // settings.rows_per_batch(len(log)))
+                return torch.randperm(len(log), device=device).tensor_split(steps)
 
             def validate() -> float:
                 rows = valid.outcomes.rows
                 return valid.outcomes.take(rows).loss(self.predict(valid.inputs, rows))
 
+            self._trained = pd.Index(students), traits
             learner = nn.ModuleList([backbone, vectors])
             self.curve = train(learner, batches, loss, validate, len(log), settings, self.runtime)
 
@@ -95,17 +109,25 @@ class CDM(TorchModel[CDMSettings]):
     def infer(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
         backbone, timeline, device = self.network, inputs.timeline, self.runtime.device
         start = starting_point(inputs.features, self.settings.from_base)
+        shift = start.logit + backbone.shift(tensor(self.shape.numbers_of(inputs.features), device)).cpu().numpy()
         place, questions = pd.factorize(timeline.log.question)
         question, concepts = self._table_rows(timeline.log.catalog, questions)
         bank: Questions = backbone.describe(question, concepts)
+        at = tensor(place[wanted], device)
+        asked = bank.pick(at)
 
-        # The filter reads each question as a straight line through the average student: exact but for NeuralCD.
-        average = torch.zeros_like(bank.loads)
-        line = (backbone.score(average, bank), bank.slots, backbone.slopes(average, bank))
-        offset, slots, loads = (part.cpu().numpy()[place] for part in line)
-        mean, variance = estimate_traits(timeline, offset + start.logit, slots, loads, np.ones(backbone.traits))
+        if self.keeps_students:
+            students, trained = self._trained
+            traits = trained(tensor(students.get_indexer(timeline.log.student[wanted]), device), asked.slots)
+            doubt = np.zeros(len(wanted))
+        else:
+            # The filter reads each question as a straight line through the average student: exact but for NeuralCD.
+            average = torch.zeros_like(bank.loads)
+            line = (backbone.score(average, bank), bank.slots, backbone.slopes(average, bank))
+            offset, slots, loads = (part.cpu().numpy()[place] for part in line)
+            mean, variance = estimate_traits(timeline, offset + shift, slots, loads, np.ones(backbone.traits))
+            traits, doubt = tensor(mean[wanted], device), (loads**2 * variance).sum(axis=1)[wanted]
 
-        traits, at = tensor(mean[wanted], device), tensor(place[wanted], device)
-        score = backbone.score(traits, bank.pick(at)).cpu().numpy() + start.logit[wanted]
+        score = backbone.score(traits, asked).cpu().numpy() + shift[wanted]
         wrong = backbone.wrong(traits, question[at]) + tensor(start.wrong[wanted], device)
-        return Prediction(soften(score, (loads**2 * variance).sum(axis=1)[wanted]), wrong.log_softmax(1).cpu().numpy())
+        return Prediction(soften(score, doubt), wrong.log_softmax(1).cpu().numpy())

@@ -1,0 +1,1 @@
+"""What each student has mastered, and how each question behaves."""

@@ -1,0 +1,57 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from answercast.data.splits import fold_of_rows, row_folds, sample_students, sealed_holdout, student_folds
+from answercast.data.timeline import Timeline
+
+SEEDS = range(5)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("mode", ["fill", "forecast"])
+def test_the_holdout_is_a_tenth_whatever_the_labels_or_the_file_order(timeline_of, random_answers, seed, mode):
+    frame = random_answers(seed, students=60, rows=2000)
+    timeline = timeline_of(frame, mode)
+    held, log = sealed_holdout(timeline), timeline.log
+    assert log.labelled[held].all()
+    assert held.sum() / log.labelled.sum() == pytest.approx(0.1, abs=0.03)
+    flipped = replace(log, correct=np.where(log.labelled, 1 - log.correct, log.correct))
+    assert (sealed_holdout(Timeline(flipped, mode)) == held).all()
+    shuffled = timeline_of(frame.sample(frac=1, random_state=seed), mode)
+    assert set(shuffled.log.answer_id[sealed_holdout(shuffled)]) == set(log.answer_id[held])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_forecast_holds_out_whole_students_and_last_answers(timeline_of, random_answers, seed):
+    timeline = timeline_of(random_answers(seed, students=60, rows=2000), "forecast")
+    held, log, whole = sealed_holdout(timeline), timeline.log, 0
+    for student in np.unique(log.student[held]):
+        own = (log.student == student) & log.labelled
+        assert log.time[own & ~held].max(initial=0) < log.time[own & held].min()
+        whole += held[own].all()
+    assert 0 < whole < len(np.unique(log.student[held]))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_folds_are_even_and_follow_the_seed(simulated_log, seed):
+    fold = student_folds(simulated_log, 5, seed)
+    sizes = np.bincount(fold[simulated_log.student])
+    assert sizes.max() < 1.3 * sizes.min()
+    assert (fold == student_folds(simulated_log, 5, seed)).all()
+    assert (fold != student_folds(simulated_log, 5, seed + 1)).any()
+    assert np.bincount(row_folds(simulated_log, 5, seed)) / len(simulated_log) == pytest.approx(0.2, abs=0.03)
+
+
+def test_a_new_students_fold_depends_on_their_id_alone(simulated_log):
+    fold = fold_of_rows(simulated_log, np.zeros(1, np.int8), 5)
+    some = simulated_log.student % 3 == 0
+    assert (fold_of_rows(simulated_log.take(some), np.zeros(1, np.int8), 5) == fold[some]).all()
+    assert set(fold) == set(range(5))
+
+
+def test_a_sample_takes_whole_students(simulated_log):
+    taken = sample_students(Timeline(simulated_log, "fill"), 2000)
+    assert 2000 <= taken.sum() < 2000 + np.bincount(simulated_log.student).max()
+    assert not set(simulated_log.student[taken]) & set(simulated_log.student[~taken])
