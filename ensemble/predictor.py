@@ -51,7 +51,7 @@ class Predictor:
 
         def predict_chunk(chunk: slice) -> dict[str, Chances]:
             part, at = students.take(chunk), involved[chunk]
-            inputs = Inputs(part, self.maker.transform(part, fold[at], take_rows(signs, at)))
+            inputs = Inputs(part, self.maker.transform(part, fold[at], take_rows(signs, at), wanted[at]))
             return self._predict(inputs, wanted[at])
 
         size = min(CHUNK_ROWS, max(len(involved) // threads + 1, 1000))

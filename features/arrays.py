@@ -11,13 +11,17 @@ Columns = dict[str, np.ndarray]
 
 def lookup(table: np.ndarray, codes: np.ndarray, default: float = 0.0, fold: np.ndarray | None = None) -> np.ndarray:
     """`table[codes]`, or `table[fold, codes]`, with `default` for UNKNOWN codes and those that the table lacks."""
-    lead = () if fold is None else (fold.reshape(-1, *[1] * (codes.ndim - 1)),)
-    size = table.shape[len(lead)]
+    size, *entry = table.shape[fold is not None :]
     if size == 0:
-        return np.full(codes.shape + table.shape[len(lead) + 1 :], default, table.dtype)
+        return np.full((*codes.shape, *entry), default, table.dtype)
+    places = codes
+    if fold is not None:
+        places = codes + size * fold.astype(np.int64).reshape(-1, *[1] * (codes.ndim - 1))
+        table = table.reshape(len(table) * size, *entry)
+    found = table.take(places, axis=0, mode="clip")
     missing = (codes == UNKNOWN) | (codes >= size)
-    found = table[(*lead, np.where(missing, 0, codes))]
-    found[missing] = default
+    if missing.any():
+        np.copyto(found, np.array(default).astype(table.dtype), where=missing.reshape(*codes.shape, *[1] * len(entry)))
     return found
 
 

@@ -64,7 +64,7 @@ class FeatureMaker:
         sample, tables = Rows(maker.tables, timeline.take(rows), fold[rows]), maker.tables
         tables["weights"] = {"spread": tables["questions"]["spread"].mean(axis=0)[[1, 3]]}
         tables["weights"]["kernel"] = process.fit_kernel(sample.timeline, sample.answers)
-        columns, pulls = sample.columns(sample.class_signs())
+        columns, pulls = sample.columns(sample.class_signs(), np.ones(rows.sum(), bool))
         log = sample.timeline.log
         tables["weights"]["base"] = fit_choice(base_terms(columns)[log.labelled], log.correct[log.labelled])
         if pulls:
@@ -93,10 +93,13 @@ class FeatureMaker:
         """What classmates show about each row. `timeline` must hold whole classes, which `transform` does not need."""
         return Rows(self.tables, timeline, fold).class_signs()
 
-    def transform(self, timeline: Timeline, fold: np.ndarray, class_signs: Columns) -> Features:
-        """The features of some whole students. Memory is some kilobytes a row, so pass large logs in chunks."""
+    def transform(self, timeline: Timeline, fold: np.ndarray, class_signs: Columns, wanted: np.ndarray) -> Features:
+        """The features of some whole students. Rows that are not `wanted` get enough to serve as history.
+
+        Memory is some kilobytes a row, so pass large logs in chunks.
+        """
         rows, weights = Rows(self.tables, timeline, fold), self.tables["weights"]
-        columns, pulls = rows.columns(class_signs)
+        columns, pulls = rows.columns(class_signs, wanted)
         columns["base.logit"] = base_terms(columns)[:, 1] @ weights["base"]
         wrong = key = np.empty((len(timeline), 0))
         if pulls:
@@ -105,16 +108,17 @@ class FeatureMaker:
         arrays = (values, rows.chance, columns["base.logit"], wrong, key)
         return Features(self.names, *(np.ascontiguousarray(array, np.float32) for array in arrays))
 
-    def transform_all(self, timeline: Timeline, fold: np.ndarray, wanted: np.ndarray, threads: int) -> Features:
-        """The features of the `wanted` rows, a mask of whole students. Other students serve as classmates."""
-        signs, rows, chosen = self.class_signs(timeline, fold), np.flatnonzero(wanted), timeline.take(wanted)
+    def transform_all(self, timeline: Timeline, fold: np.ndarray, taken: np.ndarray, threads: int) -> Features:
+        """The features of the `taken` rows, a mask of whole students. Other students serve as classmates."""
+        signs, rows, chosen = self.class_signs(timeline, fold), np.flatnonzero(taken), timeline.take(taken)
         options = len(timeline.log.catalog.options)
         arrays = [
             np.empty((len(rows), *shape), np.float32) for shape in ([len(self.names)], [], [], [options], [options])
         ]
 
         def fill(chunk: slice) -> None:
-            part = self.transform(chosen.take(chunk), fold[rows[chunk]], take_rows(signs, rows[chunk]))
+            own = rows[chunk]
+            part = self.transform(chosen.take(chunk), fold[own], take_rows(signs, own), np.ones(len(own), bool))
             for array, values in zip(arrays, part.arrays, strict=True):
                 array[chunk] = values
 

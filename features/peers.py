@@ -32,11 +32,18 @@ def fit_peers(log: AnswerLog, fold: np.ndarray, profile: np.ndarray) -> Columns:
 
 
 def peer_columns(
-    tables: Columns, ability: np.ndarray, log: AnswerLog, fold: np.ndarray, easiness: np.ndarray, profile: np.ndarray
+    tables: Columns,
+    ability: np.ndarray,
+    log: AnswerLog,
+    fold: np.ndarray,
+    easiness: np.ndarray,
+    profile: np.ndarray,
+    wanted: np.ndarray,
 ) -> tuple[Columns, np.ndarray]:
     """The peers' residuals, and their weighted counts of wrong options [rows, KINDS, options]."""
     sums = np.zeros((len(log), KIND_COUNT, 4 + len(log.catalog.options)), np.float32)
-    first, stop = lookup(tables["bounds"][:-1], log.question, 0), lookup(tables["bounds"][1:], log.question, 0)
+    question = np.where(wanted, log.question, UNKNOWN)
+    first, stop = lookup(tables["bounds"][:-1], question, 0), lookup(tables["bounds"][1:], question, 0)
     peers = tuple(tables[name] for name in ("student", "fold", "correct", "wrong_option", "time", "profile"))
     odds = np.exp(-ability).astype(np.float32)
     _weigh(first, stop, fold, np.exp(-easiness).astype(np.float32), log.time, profile, peers, odds, ability, sums)

@@ -42,9 +42,9 @@ def fit_kernel(timeline: Timeline, answers: Answers) -> np.ndarray:
     return nnls(root.T, np.linalg.solve(root, moments))[0]
 
 
-def process_columns(timeline: Timeline, answers: Answers, kernel: np.ndarray) -> Columns:
+def process_columns(timeline: Timeline, answers: Answers, kernel: np.ndarray, wanted: np.ndarray) -> Columns:
     windows = timeline.windows(WINDOW)
-    found = _posterior(*windows, timeline.known, timeline.horizon, answers, kernel.astype(np.float32))
+    found = _posterior(*windows, timeline.known, timeline.horizon, wanted, answers, kernel.astype(np.float32))
     names = ["mean", "variance", *KINDS, *(f"{kind}_weight" for kind in KINDS)]
     return dict(zip(names, found.round(6).T, strict=True))  # rounding drops the arithmetic's trace of the own label
 
@@ -140,25 +140,29 @@ def _posterior(
     high: np.ndarray,
     known: np.ndarray,
     horizon: np.ndarray,
+    wanted: np.ndarray,
     answers: Answers,
     kernel: np.ndarray,
 ) -> np.ndarray:
     found = np.zeros((len(horizon), 2 + 2 * KIND_COUNT))
     itself = np.empty((KIND_COUNT, 1), np.float32)
     for window in range(len(start)):
+        asked = start[window] + np.flatnonzero(wanted[start[window] : stop[window]])
+        if not len(asked):
+            continue
         rows = known[low[window] : high[window]]
         count = len(rows)
         others, similar = _gather(answers, rows), np.empty((KIND_COUNT, count), np.float32)
         residual, weight = answers.residual[rows], answers.weight[rows]
         covariance = np.zeros((count, count))
         targets = np.zeros((stop[window] - start[window], count))
-        for row in range(start[window], stop[window]):
+        for row in asked:
             _compare(answers, row, others, similar)
             _mix(kernel, similar, targets[row - start[window]])
             visible = (rows < horizon[row]) & (rows != row)
             _pool(similar, residual * visible, weight * visible, found[row, 2:])
         for j, row in enumerate(rows):
-            if start[window] <= row < stop[window]:
+            if start[window] <= row < stop[window] and wanted[row]:
                 covariance[j] = targets[row - start[window]]
             else:
                 _compare(answers, row, others, similar)
@@ -169,7 +173,7 @@ def _posterior(
         root = np.linalg.cholesky(covariance) if count else covariance
         whitened, solved = np.empty(count), np.empty(count)
         _forward(root, residual / weight, whitened, 0, count)
-        for row in range(start[window], stop[window]):
+        for row in asked:
             seen, own = int(np.searchsorted(rows, horizon[row])), int(np.searchsorted(rows, row))
             if own < seen and rows[own] == row:
                 unit = np.zeros(count)

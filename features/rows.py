@@ -76,8 +76,11 @@ class Rows:
         columns = classmates.classmate_columns(timeline, self.residual, self.chance, self.topic)
         return columns | {"picks": classmates.class_totals(timeline, options.wrong_picks(log), log.question)}
 
-    def columns(self, class_signs: Columns) -> tuple[Columns, Columns]:
-        """Every numeric feature by its full name, and the pulls [rows, options] on the wrong options."""
+    def columns(self, class_signs: Columns, wanted: np.ndarray) -> tuple[Columns, Columns]:
+        """Every numeric feature by its full name, and the pulls [rows, options] on the wrong options.
+
+        The two costly families, the process and the peers, are worked out for the `wanted` rows only.
+        """
         timeline, log, tables = self.timeline, self.timeline.log, self.tables
         easiness = self.question["easiness"]
         ability = ability_columns(timeline, easiness, self.topic, self.spread)
@@ -90,7 +93,7 @@ class Rows:
             "recipe": recipe.recipe_columns(timeline),
             "difficulty": self.question,
             "ability": ability,
-            "process": process.process_columns(timeline, self.answers, tables["weights"]["kernel"]),
+            "process": process.process_columns(timeline, self.answers, tables["weights"]["kernel"], wanted),
             "exposure": exposure.exposure_columns(timeline, tables["exposure"], self.question, self.topic),
             "sequence": sequence.sequence_columns(timeline, self.residual, self.topic),
             "pace": sequence.pace_columns(timeline, tables["pace"], self.residual),
@@ -99,14 +102,11 @@ class Rows:
         picks = {"class": class_signs["picks"]} if class_signs else {}
         if not timeline.forecasts:
             place = np.cumsum(timeline.first == np.arange(len(log))) - 1
-            profile = exposure.student_profiles(place, log.question, place[-1] + 1, tables["exposure"]["vectors"])[
-                place
-            ]
-            families["profile"] = numbered("student", profile[:, :8]) | numbered(
-                "question", self.answers.set_with[:, :8]
-            )
+            profiles = exposure.student_profiles(place, log.question, place[-1] + 1, tables["exposure"]["vectors"])
+            profile, set_with = profiles[place], self.answers.set_with
+            families["profile"] = numbered("student", profile[:, :8]) | numbered("question", set_with[:, :8])
             families["peers"], peer_picks = peers.peer_columns(
-                tables["peers"], tables["students"]["ability"], log, self.fold, easiness, profile
+                tables["peers"], tables["students"]["ability"], log, self.fold, easiness, profile, wanted
             )
             picks |= dict(zip(peers.KINDS, peer_picks.transpose(1, 0, 2), strict=True))
         pulls = {}

@@ -86,10 +86,10 @@ class Trees(Model[TreeSettings]):
         """The ids, then the numeric features, then what is known about each option."""
         features, codes = inputs.features, code_columns(inputs.timeline.log.take(rows))
         places = [features.names.index(name) for name in self.numbers]
-        blocks = [*(codes[name] for name in self.ids), features.values[rows][:, places]]
+        blocks = [*(codes[name][:, None] for name in self.ids), features.values.take(rows, axis=0).take(places, axis=1)]
         if head == "option" and self.settings.from_base:
             blocks += [features.wrong[rows], features.key[rows]]
-        return np.column_stack([np.empty((len(rows), 0)), *blocks]).astype(np.float32)
+        return np.hstack(blocks, dtype=np.float32)
 
     def _dataset(self, head: str, inputs: Inputs, label: np.ndarray, start: np.ndarray) -> lightgbm.Dataset:
         rows = np.flatnonzero(label != UNKNOWN)

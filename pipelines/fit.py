@@ -130,7 +130,9 @@ class Fitting(Job):
             timeline, folds = self.known(), problem.folds
             return predictor.maker.refit(timeline, folds.table_fold(timeline.log), folds.tables, self.workers).dump()
 
-        predictor = replace(predictor, maker=FeatureMaker.restore(self.stage("tables", self.key, refit)))
+        self.stages["tables"] = self.stages["features"]
+        if problem.holdout.sum() > 0.02 * problem.counts["answers"]:  # or its labels would hardly move the tables
+            predictor = replace(predictor, maker=FeatureMaker.restore(self.stage("tables", self.key, refit)))
         return predictor.predict(problem.timeline, rows, self.workers) if len(rows) else {}
 
     def metrics(self, scores: dict, predictor: Predictor, trained: Trained) -> dict[str, Any]:

@@ -4,7 +4,7 @@ Training learns a vector for each training student along with the question param
 Prediction estimates every student afresh from the answers that a row may see, so new students need no retraining.
 """
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -22,11 +22,12 @@ from .eirs import EIRSSettings, Sampler, ranking_loss
 
 
 class CDMSettings(NetworkSettings, EIRSSettings):
-    features: tuple[str, ...] = ("exposure",)
-    """They shift the prior: what a student was set says much about them before any answer does."""
+    features: tuple[Literal["exposure"], ...] = ("exposure",)
+    """They shift the prior: what a student was set says much about them before any answer does.
+    Any family that reads labels would carry a row's own label back to it through the student's other rows."""
     skip: tuple[str, ...] = ("exposure.topic_easiness", "exposure.topic_crowd")
     """These hold other folds' view of the row's own question, which its own parameters would learn to subtract."""
-    from_base: bool = False
+    from_base: Literal[False] = False
     patience: int = Field(2, ge=1)
     max_rows: int = 2_000_000
     epochs: int = Field(12, ge=1)
@@ -56,14 +57,14 @@ class CDM(TorchModel[CDMSettings]):
     def fit(self, train_on: Examples, valid: Examples) -> None:
         settings, device, inputs, labelled = self.settings, self.runtime.device, train_on.inputs, train_on.outcomes.rows
         log, outcomes = inputs.timeline.log.take(labelled), train_on.outcomes.take(labelled)
-        start = starting_point(inputs.features, settings.from_base).take(labelled)
+        start = starting_point(inputs.features, from_base=False).take(labelled)
         student, students = pd.factorize(log.student)
         with seeded(self.runtime):
             self.start(Shape.of(inputs, settings))
             backbone, code = self.network, self.shape.question_codes(log.question)
             everything = self._table_rows(log.catalog, np.array([UNKNOWN, *self.shape.questions]))
             numbers = self.shape.numbers_of(inputs.features)[labelled]
-            arrays = (student, code + 1, numbers, outcomes.correct, outcomes.wrong_option, *start)
+            arrays = (student, code + 1, numbers, outcomes.correct, outcomes.wrong_option, start.wrong)
             columns = [tensor(array, device) for array in arrays]
             backbone.scaler.adapt(columns[2])
             concepts, levels = log.catalog.question_concepts[self.shape.questions], log.catalog.concept_level
@@ -74,12 +75,12 @@ class CDM(TorchModel[CDMSettings]):
                 return pick(vectors.weight[:, 0], (student[..., None] + 1) * backbone.traits + slots)
 
             def loss(rows: Tensor, progress: float) -> Tensor:
-                student, question, numbers, correct, option, first_logit, first_wrong = (pick(c, rows) for c in columns)
+                student, question, numbers, correct, option, first_wrong = (pick(c, rows) for c in columns)
                 bank = backbone.describe(*everything)
                 asked = bank.pick(question)
                 own = traits(student, asked.slots)
                 score = backbone.score(own, asked)
-                logit = score + backbone.shift(numbers) + first_logit
+                logit = score + backbone.shift(numbers)
                 total = summed_loss(logit, backbone.wrong(own, question) + first_wrong, correct, option) / len(rows)
                 if not settings.ranking:
                     return total
@@ -108,8 +109,8 @@ class CDM(TorchModel[CDMSettings]):
 
     def infer(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
         backbone, timeline, device = self.network, inputs.timeline, self.runtime.device
-        start = starting_point(inputs.features, self.settings.from_base)
-        shift = start.logit + backbone.shift(tensor(self.shape.numbers_of(inputs.features), device)).cpu().numpy()
+        start = starting_point(inputs.features, from_base=False)
+        shift = backbone.shift(tensor(self.shape.numbers_of(inputs.features), device)).cpu().numpy()
         place, questions = pd.factorize(timeline.log.question)
         question, concepts = self._table_rows(timeline.log.catalog, questions)
         bank: Questions = backbone.describe(question, concepts)

@@ -36,7 +36,8 @@ def test_the_closed_form_process_equals_one_solve_per_row(timeline_of, random_an
     maker, fold = fitted(timeline)
     answers = Rows(maker.tables, timeline, fold).answers
     weights = {"overall": 0.5, "question": 0.3, "concepts": 0.2, "nearby": 0.4}
-    found = process.process_columns(timeline, answers, np.array([weights.get(kind, 0) for kind in process.KINDS]))
+    mix = np.array([weights.get(kind, 0) for kind in process.KINDS])
+    found = process.process_columns(timeline, answers, mix, np.ones(len(timeline), bool))
 
     question, concepts = timeline.log.question, answers.concepts
     shared = (concepts[:, None, :, None] == concepts[None, :, None, :]).sum(axis=(2, 3)) / 2

@@ -17,7 +17,7 @@ from answercast.models.training import TrainingSettings, resolve_device, train
 def prepared(request, timeline_of, random_answers):
     timeline = timeline_of(random_answers(0, students=6, rows=120), request.param)
     fold = student_folds(timeline.log, 2, 0)[timeline.log.student]
-    inputs = Inputs(timeline, FeatureMaker.fit(timeline, fold, 2).transform(timeline, fold, {}))
+    inputs = Inputs(timeline, FeatureMaker.fit(timeline, fold, 2).transform_all(timeline, fold, np.ones(120, bool), 1))
     shape = Shape.of(inputs, BSTSettings())
     return timeline, shape, as_rows(inputs, shape, "cpu"), make_batches(timeline, np.arange(120), 128, 50, "cpu")
 
