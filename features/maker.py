@@ -86,7 +86,7 @@ class FeatureMaker:
         if not timeline.forecasts:
             asked, vectors = timeline.log, tables["exposure"]["vectors"]
             profile = exposure.student_profiles(asked.student, asked.question, len(log.catalog.students), vectors)
-            tables["peers"] = peers.fit_peers(log, known_fold, profile)
+            tables["peers"] = peers.fit_peers(log, known_fold, profile, peers.answer_times(timeline)[timeline.known])
         return replace(self, tables=tables)
 
     def class_signs(self, timeline: Timeline, fold: np.ndarray) -> Columns:

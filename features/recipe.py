@@ -39,6 +39,13 @@ def code_columns(log: AnswerLog) -> Columns:
     return columns | {name: trait[log.student] for name, trait in catalog.traits.items()} | log.categories
 
 
+def given_numbers(timeline: Timeline) -> Columns:
+    """Confidence is stated while answering, so a forecast cannot know it."""
+    return {
+        name: values for name, values in timeline.log.numbers.items() if name != "confidence" or not timeline.forecasts
+    }
+
+
 def recipe_columns(timeline: Timeline) -> Columns:
     """The numeric features."""
     log = timeline.log
@@ -54,9 +61,6 @@ def recipe_columns(timeline: Timeline) -> Columns:
         "broad_subject_history": accuracy[:, 0],
         "subject_history": accuracy[np.arange(len(log)), narrowest],
     }
-    numbers = dict(log.numbers)
-    if timeline.forecasts:
-        numbers.pop("confidence", None)
-    else:
+    if not timeline.forecasts:
         columns["answer_time"] = np.log1p(seconds_since_last(timeline))
-    return columns | {f"given_{name}": values for name, values in numbers.items()}
+    return columns | {f"given_{name}": values for name, values in given_numbers(timeline).items()}

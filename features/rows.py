@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from ..data.log import UNKNOWN
 from ..data.timeline import Timeline
-from . import classmates, counts, difficulty, exposure, options, partners, peers, process, recipe, sequence
+from . import classmates, counts, difficulty, exposure, habits, options, partners, peers, process, recipe, sequence
 from .ability import ability_columns, soften
 from .arrays import Columns, lookup, numbered, unit_rows
 
@@ -99,6 +99,9 @@ class Rows:
             "pace": sequence.pace_columns(timeline, tables["pace"], self.residual),
             "class": {name: column for name, column in class_signs.items() if name != "picks"},
         }
+        families["habits"] = {}
+        for name, values in recipe.given_numbers(timeline).items():
+            families["habits"] |= habits.habit_columns(timeline, name, values, self.residual)
         picks = {"class": class_signs["picks"]} if class_signs else {}
         if not timeline.forecasts:
             place = np.cumsum(timeline.first == np.arange(len(log))) - 1
@@ -106,7 +109,7 @@ class Rows:
             profile, set_with = profiles[place], self.answers.set_with
             families["profile"] = numbered("student", profile[:, :8]) | numbered("question", set_with[:, :8])
             families["peers"], peer_picks = peers.peer_columns(
-                tables["peers"], tables["students"]["ability"], log, self.fold, easiness, profile, wanted
+                tables["peers"], tables["students"]["ability"], timeline, self.fold, easiness, profile, wanted
             )
             picks |= dict(zip(peers.KINDS, peer_picks.transpose(1, 0, 2), strict=True))
         pulls = {}

@@ -5,6 +5,7 @@ import numpy as np
 from ..data.log import UNKNOWN, AnswerLog
 from ..data.timeline import SITTING_BREAK, Timeline, changes
 from .arrays import Columns, lookup, numbered
+from .habits import habit_columns
 
 DEPTH = 6
 
@@ -20,12 +21,17 @@ def seconds_since_last(timeline: Timeline) -> np.ndarray:
 
 
 def fit_pace(timeline: Timeline) -> Columns:
-    """The usual log time taken over each question."""
+    """The usual log time taken over each question, and its spread."""
     log, taken = timeline.log, _log_time_taken(seconds_since_last(timeline))
     timed, size = ~np.isnan(taken), len(log.catalog.questions)
-    usual = taken[timed].mean() if timed.any() else 0.0
-    question = log.question[timed]
-    return {"usual": (np.bincount(question, taken[timed], size) + usual) / (np.bincount(question, None, size) + 1)}
+    question, taken = log.question[timed], taken[timed]
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        overall = values.sum() / max(len(values), 1)
+        return (np.bincount(question, values, size) + 3 * overall) / (np.bincount(question, None, size) + 3)
+
+    usual = mean(taken)
+    return {"usual": usual, "spread": np.sqrt(mean((taken - usual[question]) ** 2) + 0.01)}
 
 
 def _log_time_taken(seconds: np.ndarray) -> np.ndarray:
@@ -74,10 +80,17 @@ def pace_columns(timeline: Timeline, tables: Columns, residual: np.ndarray) -> C
             "slowness_before": lookup(slowness, previous, np.nan),
             "gap_before": np.log1p(lookup(gap, previous, np.nan)),
         }
-    columns |= {"slowness": slowness, "unusual_slowness": slowness - columns["usual_slowness"]}
+    columns |= {"slowness": slowness} | habit_columns(timeline, "slowness", slowness, residual)
     for name, shift in {"before": -1, "after": 1, "two_after": 2}.items():
         columns[f"gap_{name}"] = np.log1p(_shifted(log, gap, shift))
         columns[f"slowness_{name}"] = _shifted(log, slowness, shift)
+    # The pause after an answer holds the time spent on its feedback, beside the time that the next question takes.
+    spread = lookup(tables["spread"], log.question, np.nan)
+    columns["scaled_after"] = _shifted(log, slowness / spread, 1)
+    columns["extra_after"] = np.arcsinh(_shifted(log, gap - gap * np.exp(columns["usual_slowness"] - slowness), 1) / 10)
+    columns |= habit_columns(timeline, "after", columns["scaled_after"], residual)
+    near = np.column_stack([_shifted(log, slowness, shift) for shift in (-4, -3, -2, -1, 0, 2, 3, 4, 5)])
+    columns["local_after"] = columns["slowness_after"] - np.nansum(near, axis=1) / (np.isfinite(near).sum(axis=1) + 1)
     for shift in (-5, 5):
         columns[f"span_{shift}"] = np.log1p(abs(_shifted(log, log.time, shift) - log.time))
     # Rows whose time taken is like this row's: a student who rushes may be guessing, or may know it cold.

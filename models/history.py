@@ -20,7 +20,7 @@ class HistorySettings(NetworkSettings):
     epochs: int = Field(16, ge=1)
     learning_rate: float = Field(4e-3, gt=0)
     table_decay: float = Field(100.0, ge=0)
-    weight_decay: float = Field(0.06, ge=0)
+    weight_decay: float = Field(0.1, ge=0)
     window: int = Field(128, ge=2)
     """Histories are cut into blocks of this many answers, each of which also sees half a block on either side."""
     rare: int = Field(60, ge=0)

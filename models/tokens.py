@@ -13,6 +13,8 @@ from .network import Shape, mean_lookup, pick, table
 
 SUBJECT_IDS = ("subject", *(f"subject_level_{level}" for level in range(4)))
 """A token reads the whole list of concepts instead."""
+STATED, TIMES = "recipe.given_", ("pace.slowness", "pace.scaled_after")
+"""The numeric features that tokens carry. They read no label, or a row's own would come back to it."""
 
 
 class TokenSettings(HistorySettings):
@@ -30,7 +32,7 @@ class TokenNetwork(HistoryNetwork):
         super().__init__(shape, settings.hidden)
         width, numbers = settings.width, len(shape.numbers)
         sizes = torch.tensor([0, *(size + 1 for size in shape.ids.values())])
-        stated = [place for place, name in enumerate(shape.numbers) if name.startswith("recipe.given_")]
+        stated = [place for place, name in enumerate(shape.numbers) if name.startswith(STATED) or name in TIMES]
         self.register_buffer("first_row", sizes.cumsum(0)[:-1])
         self.register_buffer("stated", torch.tensor(stated + [numbers + place for place in stated], dtype=torch.long))
         self.ids = table(int(sizes.sum()), width, 0.02)
