@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .pipelines.study import study
     from .pipelines.tune import tune
 
-__version__ = "0.1.0.dev0"
+__version__ = "0.1.0"
 __all__ = ["InputError", "Run", "fit", "load", "study", "tune"]
 
 _HOMES = {"fit": "fit", "load": "run", "Run": "run", "study": "study", "tune": "tune"}

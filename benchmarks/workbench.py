@@ -23,8 +23,8 @@ def training_set(data):
     return problem.training_set(problem.fit_features(threads), threads)
 
 
-def first_fold(data, rows=20_000_000):
-    return split(training_set(data), 0, rows)
+def first_fold(data):
+    return split(training_set(data), 0)
 
 
 def timed_fit(name, examples, preset="default", device="cpu", **settings):

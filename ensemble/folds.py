@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..data.log import UNKNOWN, AnswerLog
-from ..data.splits import fold_of_rows, row_folds, sample_students
+from ..data.splits import fold_of_rows, row_folds
 from ..data.timeline import Timeline
 from ..features.maker import FeatureMaker
 from ..models import model_class
@@ -88,7 +88,7 @@ def fold_loss(data: TrainingSet, task: Task) -> float:
 
 def _fit(data: TrainingSet, task: Task) -> tuple[Model, Outcomes, Prediction]:
     model = model_class(task.model)(task.settings, task.runtime)
-    train, valid = split(data, task.fold, task.settings.max_rows)
+    train, valid = split(data, task.fold)
     model.fit(train, valid)
     out_of_fold = model.predict(valid.inputs, valid.outcomes.rows)
     if not all(np.isfinite(part).all() for part in out_of_fold):
@@ -96,13 +96,12 @@ def _fit(data: TrainingSet, task: Task) -> tuple[Model, Outcomes, Prediction]:
     return model, valid.outcomes.take(valid.outcomes.rows), out_of_fold
 
 
-def split(data: TrainingSet, fold: int, max_rows: int) -> tuple[Examples, Examples]:
+def split(data: TrainingSet, fold: int) -> tuple[Examples, Examples]:
     """The examples to learn from, and the fold's own, whose labels the former do not hold."""
     timeline, log = data.inputs.timeline, data.inputs.timeline.log
     inside = data.folds.model_fold(log) == fold
     if data.maker is None:
-        train = data.inputs.take(~inside & sample_students(timeline, max_rows / (~inside).mean()))
-        valid = data.inputs.take(inside)
+        train, valid = data.inputs.take(~inside), data.inputs.take(inside)
         return Examples(train, Outcomes.of(train.timeline.log)), Examples(valid, Outcomes.of(valid.timeline.log))
     hidden = Timeline(log.hide(inside), timeline.mode)
     features = data.maker.transform_all(hidden, data.folds.table_fold(log), np.ones(len(log), bool), threads=1)

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import expit, logit
 
+from ..data.cells import combined_codes
 from ..data.log import UNKNOWN, AnswerLog
 from .arrays import Columns, lookup, mean_over_slots, membership
 
@@ -24,7 +25,7 @@ class Rasch(NamedTuple):
 def topics(log: AnswerLog) -> np.ndarray:
     """A code for each row that is equal where two questions have the same concepts. Valid within this log only."""
     place, questions = pd.factorize(log.question)
-    return np.unique(log.catalog.question_concepts[questions], axis=0, return_inverse=True)[1].reshape(-1)[place]
+    return combined_codes(*log.catalog.question_concepts[questions].T)[place]
 
 
 def deepest_concepts(concepts: np.ndarray, levels: np.ndarray) -> np.ndarray:

@@ -103,8 +103,6 @@ class ModelSettings(BaseModel):
     """Families, single features and ids that it does not read."""
     from_base: bool = True
     """Learn a correction to the features' own first prediction, rather than start from nothing."""
-    max_rows: int = 20_000_000
-    """Train on a sample of the students when there are more answers than this."""
 
     def reads(self, name: str) -> bool:
         family = name.split(".")[0]

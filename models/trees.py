@@ -14,6 +14,7 @@ from ..data.log import UNKNOWN
 from ..features.recipe import code_columns, code_sizes
 from .base import Examples, Inputs, Model, ModelSettings, Prediction, Range, starting_point
 
+BLOCK_ROWS = 4096
 FINE_IDS = ("student", "question", "group", "quiz", "scheme", "subject", "subject_level_3")
 TOTALS = (
     *("recipe.broad_subject_history", "process.overall", "process.overall_weight", "ability.overall"),
@@ -24,7 +25,6 @@ TOTALS = (
 
 class TreeSettings(ModelSettings):
     skip: tuple[str, ...] = (*FINE_IDS, *TOTALS)
-    max_rows: int = 2_000_000
     rounds: int = Field(2000, ge=1)
     patience: int = Field(30, ge=1)
     learning_rate: float = Field(0.1, gt=0)
@@ -53,7 +53,7 @@ class Trees(Model[TreeSettings]):
         "best": {"learning_rate": 0.04, "patience": 80},
         # LightGBM's own defaults on the 17 features
         "paper": {
-            "features": ("recipe",), "skip": (), "from_base": False, "max_rows": 20_000_000,
+            "features": ("recipe",), "skip": (), "from_base": False,
             "rounds": 100, "leaves": 31, "learning_rate": 0.1, "leaf_rows": 20, "l2": 0, "column_share": 1,
             "row_share": 1, "bins": 255, "random_splits": False,
         },
@@ -86,10 +86,13 @@ class Trees(Model[TreeSettings]):
         """The ids, then the numeric features, then what is known about each option."""
         features, codes = inputs.features, code_columns(inputs.timeline.log.take(rows))
         places = [features.names.index(name) for name in self.numbers]
-        blocks = [*(codes[name][:, None] for name in self.ids), features.values.take(rows, axis=0).take(places, axis=1)]
-        if head == "option" and self.settings.from_base:
-            blocks += [features.wrong[rows], features.key[rows]]
-        return np.hstack(blocks, dtype=np.float32)
+        extra = [features.wrong, features.key] if head == "option" and self.settings.from_base else []
+        matrix = np.empty((len(rows), len(self.ids) + len(places) + sum(own.shape[1] for own in extra)), np.float32)
+        for first in range(0, len(rows), BLOCK_ROWS):  # all at once would hold three copies
+            block = slice(first, first + BLOCK_ROWS)
+            ids, numbers = [codes[name][block, None] for name in self.ids], features.values[rows[block]]
+            matrix[block] = np.hstack([*ids, numbers.take(places, axis=1), *(own[rows[block]] for own in extra)])
+        return matrix
 
     def _dataset(self, head: str, inputs: Inputs, label: np.ndarray, start: np.ndarray) -> lightgbm.Dataset:
         rows = np.flatnonzero(label != UNKNOWN)

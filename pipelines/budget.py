@@ -1,5 +1,6 @@
 """Fitting a run into the time and the memory that there are."""
 
+import heapq
 import math
 import time
 from dataclasses import dataclass
@@ -54,6 +55,16 @@ class Clock:
         """The seconds until training must end."""
         return self.end - time.monotonic() - self.fixed_after - models * self.after_per_model
 
+    def deadlines(self, fits: list[str], slots: int) -> list[float]:
+        """On the clock of `time.time`, for fits of these models that start in this order. Time saved passes on."""
+        busy_until, ends = [0.0] * slots, []
+        for name in fits:
+            ends.append(busy_until[0] + model_class(name).COST)
+            heapq.heapreplace(busy_until, ends[-1])
+        start_up = TORCH_START_UP / 2 * any(model_class(name).USES_TORCH for name in fits)
+        seconds = self.left(len(set(fits))) - start_up
+        return [time.time() + start_up + seconds * end / max(ends) for end in ends]
+
     def affordable(self, models: list[str], folds: int, slots: int) -> list[str]:
         """The models that have time to learn something, in the registry's order. The first always runs."""
         chosen: list[str] = []
@@ -65,25 +76,29 @@ class Clock:
         return chosen
 
 
-def memory_needed(log: AnswerLog, settings: Settings) -> int:
-    """Bytes beyond those in use after reading, to within about a quarter."""
+def memory_needed(log: AnswerLog, settings: Settings, workers: int) -> int:
+    """Roughly, the bytes beyond those in use after reading."""
     catalog, options = log.catalog, len(log.catalog.options)
     tables = (settings.folds or 1) * (settings.tables_per_fold or 1)
     per_question = 450 + 4 * min(OPTION_PAIRS, 32 * options**2) + 48 * options
     question_tables = 4 * tables * len(catalog.questions) * per_question
-    trainers = 0 if settings.ray else min(settings.cores, len(settings.model) * (settings.trained_folds or 1))
-    training = min(len(log), settings.max_rows) * (550 + 8 * options) * (2 + 1.3 * trainers) + 5e8 * trainers
+    trainers = 0 if settings.ray else min(workers, len(settings.model) * (settings.trained_folds or 1))
+    training = min(len(log), settings.max_rows) * (550 + 8 * options) * (2 + 1.3 * trainers)
+    training += 5e8 * trainers * any(model_class(name).USES_TORCH for name in settings.model)  # a process each
     predicting = (~log.labelled).sum() * (len(settings.model) + 2) * (options + 1) * 12
     return int(question_tables + len(log) * 100 + max(training, len(log) * (150 + 20 * options) + predicting))
 
 
-def check_memory(log: AnswerLog, settings: Settings) -> None:
-    needed, free = memory_needed(log, settings), free_memory()
-    if needed > free:
-        raise InputError(
-            f"This run needs about {needed / 1e9:.1f} GB more memory, and {free / 1e9:.1f} GB is free. Use fewer "
-            "--workers, a lower max_rows in a --config file, --preset fast, or a sample of the students."
-        )
+def within_memory(log: AnswerLog, settings: Settings) -> Settings:
+    """Use fewer workers if all of them would not fit, and refuse if one would not."""
+    free = free_memory()
+    for workers in range(settings.cores, 0, -1):
+        if (needed := memory_needed(log, settings, workers)) <= free:
+            return settings if workers == settings.cores else settings.model_copy(update={"workers": workers})
+    raise InputError(
+        f"This run needs about {needed / 1e9:.1f} GB more memory, and {free / 1e9:.1f} GB is free. Use --preset fast, "
+        "a lower max_rows in a --config file, or a sample of the students."
+    )
 
 
 def free_memory() -> int:

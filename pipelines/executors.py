@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from itertools import islice
 from typing import Any, NamedTuple
 
 import joblib
@@ -24,10 +23,7 @@ Work = Callable[[Any, Any], Any]
 class Executor(NamedTuple):
     slots: int
     run: Callable[[Work, Iterable[Any]], Iterator[tuple[Any, Any]]]
-    """Yields each task with its result, or with the error that it raised, as it finishes.
-
-    A task is taken from the iterable only when a slot is free for it.
-    """
+    """Yields each task with its result, or with the error that it raised, as it finishes."""
 
 
 @contextmanager
@@ -37,7 +33,7 @@ def local(shared: Any, workers: int, processes: bool) -> Iterator[Executor]:
     if processes:
         options = {"backend": "loky", "inner_max_num_threads": 1, "initializer": _exit_with, "initargs": (os.getpid(),)}
     with joblib.parallel_config(**options):
-        parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1, pre_dispatch=workers)
+        parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
 
     def run(work: Work, tasks: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
         try:
@@ -55,6 +51,8 @@ def local(shared: Any, workers: int, processes: bool) -> Iterator[Executor]:
 @contextmanager
 def cluster(shared: Any, address: str, device: str) -> Iterator[Executor]:
     """`shared` goes to Ray's object store once. The task of a node that is lost runs again on another."""
+    if address == "local":  # Ray would start a cluster that listens on every interface and reports usage
+        raise InputError("--ray takes the address of a running cluster. To use this machine, leave it out.")
     try:
         import ray
     except ImportError:
@@ -66,12 +64,8 @@ def cluster(shared: Any, address: str, device: str) -> Iterator[Executor]:
             raise InputError(f"--ray {address}: {error}") from None
 
     def run(work: Work, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
-        waiting, running = iter(tasks), list[Any]()
-        while True:
-            for task in islice(waiting, slots - len(running)):
-                running.append(attempt.options(num_gpus=gpus * task.uses_torch).remote(work, stored, task))
-            if not running:
-                return
+        running = [attempt.options(num_gpus=gpus * task.uses_torch).remote(work, stored, task) for task in tasks]
+        while running:
             [done], running = ray.wait(running)
             try:
                 yield ray.get(done)

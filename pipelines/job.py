@@ -40,7 +40,7 @@ class Job:
         self.folder.check_writable()
         self.given = Settings.gather(config, options)
         self.problem = prepare(data, test, self.given, self.screen)
-        self.settings, self.workers = self.problem.settings, self.given.cores
+        self.settings, self.workers = self.problem.settings, self.problem.settings.cores
         self.stages: dict[str, Any] = {}
         plan = self.settings.model_dump(include={"mode", "seed", "folds", "tables_per_fold", "fold_unit", "max_rows"})
         self.data_key = fingerprint(*dump_log(self.problem.timeline.log).values())
@@ -59,7 +59,8 @@ class Job:
         sample = f", trained on a sample of {settings.max_rows:,} rows" * (len(problem.timeline) > settings.max_rows)
         screen.say(
             f"Mode {settings.mode}, preset {settings.preset}: {', '.join(settings.model)}, "
-            f"on {settings.trained_folds} of {settings.folds} folds of {settings.fold_unit}{sample}."
+            f"on {settings.trained_folds} of {settings.folds} folds of {settings.fold_unit}{sample}. "
+            f"Workers: {self.workers}."
         )
         with screen.stage("tables"):
             files = self.stage("features", self.key, lambda: problem.fit_features(self.workers).dump())

@@ -17,7 +17,7 @@ from ..ensemble.folds import Folds, TrainingSet
 from ..errors import InputError
 from ..features.maker import FeatureMaker
 from ..models.base import Inputs
-from .budget import check_memory, within_time_limit
+from .budget import within_memory, within_time_limit
 from .modes import choose_mode
 from .screen import Screen
 from .settings import Settings
@@ -110,8 +110,7 @@ def prepare(data: Source | str, test: Source | str | None, settings: Settings, s
     settings = settings.for_data(mode, int(log.labelled.sum()), len(np.unique(log.student[training.labelled])))
     if settings.folds == 1:
         raise InputError(f"{source}: one student has nearly all the answers. A fit needs answers from several.")
-    settings = within_time_limit(settings, len(log))
-    check_memory(log, settings)
+    settings = within_memory(log, within_time_limit(settings, len(log)))
     plan = settings.model_dump()
     tables = plan["folds"] * plan["tables_per_fold"]
     student_fold = student_folds(training, tables, settings.seed)[original]

@@ -105,9 +105,8 @@ def _students(held: pd.DataFrame, log: AnswerLog) -> Iterator[Section]:
         return grouped.mean().assign(answers=grouped.size())
 
     table = by(history_bands(held.history.to_numpy()))
-    gain = 100 * (1 - table["log loss"] / table["question mean's"])
-    words = "How much lower the log loss is than that of each question's mean, in percent, by answers known."
-    yield Section("By length of history", [words, Bars(gain.clip(0), 1), Table(table.rename_axis("answers known"))])
+    blocks: list = [Bars(table["log loss"], 3), Table(table.rename_axis("answers known"))]
+    yield Section("By length of history", ["Log loss, by how many of the student's answers were known.", *blocks])
 
     catalog, groups = log.catalog, dict(log.catalog.traits)
     if "group" in log.categories:
@@ -170,7 +169,7 @@ def _questions(questions: pd.DataFrame) -> Iterator[Section]:
         for side in ("weak", "strong"):
             picks = own.filter(regex=f"^{side}_pick_").rename(columns=lambda name: name.split("_pick_", 1)[1])
             rows[f"wrong options of {side}er students"] = [
-                ", ".join(f"{label} {share:.0%}" for label, share in row[row > 0].nlargest(3).items())
+                ", ".join(f"{label}: {share:.0%}" for label, share in row[row > 0].nlargest(3).items())
                 for _, row in picks.iterrows()
             ]
         return rows
@@ -178,8 +177,8 @@ def _questions(questions: pd.DataFrame) -> Iterator[Section]:
     flags = pd.Series("strong students fail it more", questions.index).where(questions.strong_fail_more)
     if "key" in questions:
         flags = flags.mask(questions.key_looks_wrong, "the key may be " + questions.likely_key.astype(str))
-    if len(suspect := shown.assign(flag=flags).dropna(subset="flag")):
-        words = f"{len(suspect):,} worth a second look; questions.csv has them all."
+    if len(suspect := flags.dropna().to_frame("flag").join(shown)):
+        words = f"Flagged: {len(suspect):,}. The most answered are here, and questions.csv has them all."
         yield Section("Suspect questions", [words, Table(with_options(suspect.nlargest(SHOWN, "answers")))], wide=True)
     hardest = shown[shown.answers >= min(shown.answers.median(), 30)].nlargest(SHOWN, "difficulty")
     words = "Difficulty allows for who was set the question. Discrimination is how well it tells strong from weak."

@@ -40,7 +40,7 @@ class Settings(BaseModel):
     trained_folds: int | None = Field(None, ge=1)
     tables_per_fold: int | None = Field(None, ge=1, le=6)
     fold_unit: Literal["students", "rows"] | None = None
-    max_rows: int = Field(3_000_000, ge=100)
+    max_rows: int = Field(2_000_000, ge=100)
     bagging: bool | None = None
     models: list[str] | None = Field(None, min_length=1)
     columns: Schema = Schema()

@@ -1,8 +1,6 @@
 """The model stages of a fit: every model on every fold, each kept as soon as it is done."""
 
 import json
-import time
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..data.storage import dump_arrays, load_arrays
@@ -54,17 +52,15 @@ def train_models(job: Job, data: TrainingSet, clock: Clock) -> Trained:
         job.screen.say(f"Reusing {len(trained.fits)} finished model folds.")
     waiting.sort(key=lambda own: -model_class(own[0]).COST)  # the longest first, so that the workers end together
 
-    def tasks(slots: int) -> Iterator[Task]:
-        """Each gets its share of the time that is left when it starts, and of any cores that would stand idle."""
-        costs, threads = [model_class(name).COST for name, _ in waiting], job.workers // (len(names) * len(folds))
-        for place, (name, fold) in enumerate(waiting):
-            share = min(slots * costs[place] / sum(costs[max(place - slots + 1, 0) :]), 1)
-            deadline = time.time() + share * clock.left(len(names))
-            runtime = Runtime(settings.seed + fold, settings.device, max(threads, 1), deadline)
-            yield Task(name, settings.of_model(name), fold, runtime)
+    threads = max(job.workers // (len(names) * len(folds)), 1)  # more than one only if cores would stand idle
 
     with job.screen.stage("models", len(waiting)) as advance, job.executor(data, dict(waiting)) as executor:
-        for task, result in executor.run(fit_fold, tasks(executor.slots)):
+        deadlines = clock.deadlines([name for name, _ in waiting], executor.slots)
+        tasks = [
+            Task(name, settings.of_model(name), fold, Runtime(settings.seed + fold, settings.device, threads, deadline))
+            for (name, fold), deadline in zip(waiting, deadlines, strict=True)
+        ]
+        for task, result in executor.run(fit_fold, tasks):
             if isinstance(result, Exception):
                 trained.failed[task.model] = f"{type(result).__name__}: {result}"
             else:

@@ -29,7 +29,6 @@ class CDMSettings(NetworkSettings, EIRSSettings):
     """These hold other folds' view of the row's own question, which its own parameters would learn to subtract."""
     from_base: Literal[False] = False
     patience: int = Field(2, ge=1)
-    max_rows: int = 2_000_000
     epochs: int = Field(12, ge=1)
     batch_rows: int = Field(8192, ge=1)
     learning_rate: float = Field(0.05, gt=0)

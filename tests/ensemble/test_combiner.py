@@ -58,7 +58,7 @@ def test_a_folds_labels_are_absent_from_what_its_model_learns_from(simulated_log
     features = maker.transform_all(timeline, folds.table_fold(simulated_log), np.ones(len(timeline), bool), 1)
     data, scored = TrainingSet(Inputs(timeline, features), folds, maker if unit == "rows" else None), []
     for fold in range(3):
-        train, valid = split(data, fold, max_rows=10**6)
+        train, valid = split(data, fold)
         seen, own = train.inputs.timeline.log, valid.inputs.timeline.log.take(valid.outcomes.rows)
         assert not set(seen.answer_id[seen.labelled]) & set(own.answer_id)
         assert unit == "rows" or not set(seen.student) & set(own.student)

@@ -96,9 +96,14 @@ def test_a_run_holds_only_plain_data_and_names_no_code(fill_run, tmp_path):
 
 
 def test_a_run_that_cannot_fit_in_memory_is_refused_before_any_work(cli, log, tmp_path, monkeypatch):
-    monkeypatch.setattr(budget, "free_memory", lambda: 10**6)
+    monkeypatch.setattr(budget, "free_memory", lambda: 10**4)
     status, printed = cli("fit", log, "--out", tmp_path / "run")
-    assert (status, "--workers" in printed, (tmp_path / "run").exists()) == (2, True, False)
+    assert (status, "GB is free" in printed, (tmp_path / "run").exists()) == (2, True, False)
+
+
+def test_fewer_workers_are_used_when_all_would_not_fit(log, tmp_path, monkeypatch):
+    monkeypatch.setattr(budget, "free_memory", lambda: 1.2e9)
+    assert answercast.fit(log, tmp_path / "run", models="irt", workers=5, quiet=True).settings.workers == 2
 
 
 def test_a_time_limit_that_leaves_no_room_still_gives_a_run(cli, log, tmp_path):
