@@ -123,10 +123,12 @@ def _students(held: pd.DataFrame, log: AnswerLog) -> Iterator[Section]:
 def _training(records: dict[str, dict], tuning: Path) -> Iterator[Section]:
     curves = {}
     for name, record in records.items():
-        curve = record["curve"][1:] or record["curve"]  # the loss before any training would squash all the rest
-        curves[name] = pd.Series(curve, np.linspace(0, 100, len(curve))).iloc[:: 1 + len(curve) // 100] - min(curve)
-    words = "Each model's validation loss above its own best, on the first fold."
-    yield Section("Learning curves", [words, Lines(curves, "percent of training", "loss above the best")])
+        if curve := record["curve"][1:] or record["curve"]:  # the loss before any training would squash the rest
+            line = pd.Series(curve, np.linspace(0, 100, len(curve))) - min(curve)
+            curves[name] = line.iloc[:: 1 + len(curve) // 100]
+    if curves:
+        words = "Each model's validation loss above its own best, on the first fold."
+        yield Section("Learning curves", [words, Lines(curves, "percent of training", "loss above the best")])
     for name, record in records.items():
         if (gains := pd.Series(record["importance"], dtype=float)).sum():
             words = f"Each feature's share, in percent, of what {name} added to the features' own first prediction."
