@@ -18,6 +18,7 @@ Batch = TypeVar("Batch")
 STEPS_BETWEEN_CHECKS = 1000
 """A longer epoch is checked part of the way too."""
 WIDE = 256
+"""From this many outputs on, a layer gains by bfloat16 on a CPU."""
 FEWEST_STEPS = 24
 """Batches shrink until an epoch has this many."""
 

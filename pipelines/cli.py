@@ -1,6 +1,7 @@
 """The command line. Each command is a thin call into the Python API, which is imported only when it runs."""
 
 import inspect
+import io
 import sys
 import tempfile
 from collections.abc import Callable
@@ -204,6 +205,8 @@ def download(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the letters of a student's name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="answercast")
     except answercast.InputError as error:

@@ -103,19 +103,18 @@ class Search:
             trial.set_user_attr("error", f"{type(loss).__name__}: {loss}")
             self.study.tell(trial, state=TrialState.FAIL)
         elif fold + 1 == folds:
-            self.study.tell(trial, (sum(self.losses(trial).values()) + loss) / folds)
+            self.study.tell(trial, (sum(self.record(trial).intermediate_values.values()) + loss) / folds)
         else:
             trial.report(loss, fold)
             if trial.should_prune():
                 self.study.tell(trial, state=TrialState.PRUNED)
 
-    def losses(self, trial: optuna.Trial) -> dict[int, float]:
-        return self.study.get_trials(deepcopy=False)[trial.number].intermediate_values
+    def record(self, trial: optuna.Trial) -> optuna.trial.FrozenTrial:
+        return self.study.get_trials(deepcopy=False)[trial.number]
 
     def needs(self, trial: optuna.Trial, fold: int) -> bool:
-        return not self.study.get_trials(deepcopy=False)[trial.number].state.is_finished() and fold not in self.losses(
-            trial
-        )
+        record = self.record(trial)
+        return not record.state.is_finished() and fold not in record.intermediate_values
 
     def best(self) -> dict[str, Any]:
         return self.start | (self.study.best_params if self.trials(TrialState.COMPLETE) else {})

@@ -1,6 +1,7 @@
 """A real Ray head and worker node, in a network namespace that has only loopback. This file is also run inside it."""
 
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from answercast.data.simulate import simulate
 
 BIN = Path(sys.executable).parent
 ADDRESS = "127.0.0.1:6379"
-QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+QUIET = {"RAY_USAGE_STATS_ENABLED": "0"}
 SOON_MISSED = {"RAY_health_check_period_ms": "500", "RAY_health_check_timeout_ms": "3000"}
 
 
@@ -31,7 +32,7 @@ def test_a_cluster_gives_the_local_results_and_survives_losing_a_node(tmp_path):
     if not shutil.which("ip") or not shutil.which("unshare") or subprocess.run([*apart, "true"]).returncode:
         pytest.skip("needs Linux namespaces and iproute2")
     simulate(12_000, tmp_path / "data")
-    environment = os.environ | QUIET | SOON_MISSED
+    environment = os.environ | QUIET | SOON_MISSED | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
     subprocess.run([*apart, sys.executable, __file__], cwd=tmp_path, env=environment, check=True, timeout=600)
     for name in ("predictions.csv", "tuning.json"):
         assert (tmp_path / "cluster" / name).read_bytes() == (tmp_path / "local" / name).read_bytes()
