@@ -12,7 +12,7 @@ from resource import RUSAGE_SELF, getrusage
 import numpy as np
 import torch
 from common import print_table
-from workbench import first_fold, timed_fit
+from workbench import first_fold, first_rows, timed_fit
 
 from answercast.models import REGISTRY, model_class
 from answercast.models.base import Runtime
@@ -21,9 +21,7 @@ from answercast.models.training import resolve_device
 
 def measure_model(name, preset, device, examples):
     """In a process of its own, so that the peak is this model's."""
-    few = [
-        own._replace(inputs=own.inputs.take(slice(2000)), outcomes=own.outcomes.take(slice(2000))) for own in examples
-    ]
+    few = [first_rows(own, 2000) for own in examples]
     timed_fit(name, few, preset, device, epochs=1)  # warms up
     model, speed = timed_fit(name, examples, preset, device, epochs=1)
     peak = getrusage(RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 from common import SHARED, print_table
 from eirs_reference import reference_losses
-from workbench import first_fold, timed_fit
+from workbench import first_fold, first_rows, timed_fit
 
 
 def main():
@@ -29,7 +29,7 @@ def main():
         batch = zip(student.tolist(), correct.tolist(), chance, strict=True)
         return reference_losses(backbone, bank, traits, answers, batch, sampler, draws, settings)
 
-    few = valid._replace(inputs=valid.inputs.take(slice(6000)), outcomes=valid.outcomes.take(slice(6000)))
+    few = first_rows(valid, 6000)
     with patch("answercast.models.cdm.model.ranking_loss", row_by_row):
         speeds["row by row"] = timed_fit("irt", (few, few), "paper", epochs=1)[1]
     print_table([{"EIRS-IRT": name, "answers a second": f"{speed:,.0f}"} for name, speed in speeds.items()])

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import ANSWERCAST, SHARED, measure, print_table
-from workbench import first_fold, timed_fit
+from workbench import first_fold, first_rows, timed_fit
 
 import answercast
 from answercast.data.reading import read_dataset, read_rows
@@ -78,7 +78,8 @@ def autoint(folder):
         log = replace(timeline.log, catalog=replace(timeline.log.catalog, students=pd.RangeIndex(EEDI_IDS)))
         return examples._replace(inputs=Inputs(replace(timeline, log=log), examples.inputs.features))
 
-    examples, rows = [enlarged(own) for own in first_fold(60_000)], []
+    (train, valid), rows = [enlarged(own) for own in first_fold(60_000)], []
+    examples = train, first_rows(valid, 500)  # the peer is timed with no validation at all
     timed_fit("autoint", examples, epochs=1)
     for width in (64, 16):
         sizes = {"width": width, "heads": 2, "head_width": width // 2, "layers": 3}

@@ -27,6 +27,10 @@ def first_fold(data):
     return split(training_set(data), 0)
 
 
+def first_rows(examples, count):
+    return examples._replace(inputs=examples.inputs.take(slice(count)), outcomes=examples.outcomes.take(slice(count)))
+
+
 def timed_fit(name, examples, preset="default", device="cpu", **settings):
     """The fitted model, and the answers that it trained on each second on one thread, validation included."""
     kind = model_class(name)

@@ -32,10 +32,13 @@ class Interaction(nn.Module):
         self.project = nn.Linear(width, 4 * heads * head_width, bias=False)
 
     def forward(self, fields: Tensor) -> Tensor:
-        projected = self.project(fields).unflatten(2, (4, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        query, key, value, residual = projected.contiguous()
-        weights = (query @ key.transpose(2, 3)).clamp(-30, 30).exp()  # over so few fields, torch's softmax is slow
-        return (weights @ value / weights.sum(3, keepdim=True) + residual).relu().transpose(1, 2).flatten(2)
+        # Head by head, every product is contiguous. Over so few fields that beats torch's fused attention on a CPU.
+        *attention, residual = self.project.weight.chunk(4)
+        heads = []
+        for weights in zip(*(part.chunk(self.heads) for part in attention), strict=True):
+            query, key, value = (functional.linear(fields, own) for own in weights)
+            heads.append((query @ key.mT).softmax(2) @ value)
+        return functional.linear(fields, residual).add_(torch.cat(heads, dim=2)).relu_()
 
 
 class SubjectHistory(nn.Module):

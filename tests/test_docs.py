@@ -16,7 +16,7 @@ NEEDS_MORE = re.compile(r"download|eedi|--ray|demo|study")
 
 
 def blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+    return re.findall(r"^ *```(\w+)\n(.*?)^ *```", page.read_text("utf-8"), re.S | re.M)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -32,7 +32,7 @@ def test_examples_run(page, cli, random_answers, tmp_path, monkeypatch):
         elif language == "toml":
             Path("settings.toml").write_text(text)
             assert cli("fit", "answers.csv", "--out", "configured", "--config", "settings.toml")[0] == 0
-        for line in re.findall(r"^(?:\.venv/bin/)?answercast (.*)", text, re.M) if language == "sh" else []:
+        for line in re.findall(r"^ *answercast (.*)", text, re.M) if language == "sh" else []:
             status, printed = cli(*shlex.split(line, comments=True), *["--help"] * bool(NEEDS_MORE.search(line)))
             assert status == 0, printed
 
