@@ -25,7 +25,8 @@ def answers_a_second(model, loss, batch, steps):
 def autogluon(train, test, seconds):
     from autogluon.tabular import TabularPredictor
 
-    train, test = pd.read_parquet(train), pd.read_parquet(test)
+    ids = dict.fromkeys(("student", "question", "concept"), "category")  # Parquet gives them back as numbers
+    train, test = (pd.read_parquet(path).astype(ids) for path in (train, test))
     with tempfile.TemporaryDirectory() as folder:
         predictor = TabularPredictor("correct", eval_metric="log_loss", path=folder, verbosity=0).fit(
             train,

@@ -49,10 +49,9 @@ def against_autogluon(name, folder):
         "test": read_rows(labels, dataset.schema, dataset.log.catalog).log,
     }
     for part, log in logs.items():
-        ids = as_frame(log).astype(dict.fromkeys(("student", "question", "concept"), "category"))
-        ids.assign(time=log.time).dropna(axis=1, how="all").to_parquet(folder / part)
+        as_frame(log).assign(time=log.time).dropna(axis=1, how="all").to_parquet(folder / part)
     row = {"job": name, "fast: CPU seconds": round(cost.cpu_seconds, 1), "fast: log loss": ours}
-    for label, limit in {"AutoGluon, 300 s": 300, "AutoGluon, our time": round(cost.cpu_seconds)}.items():
+    for label, limit in {"AutoGluon, our time": round(cost.cpu_seconds), "AutoGluon, 300 s": 300}.items():
         row[label] = peer("autogluon", folder / "train", folder / "test", limit)
     return [row]
 
