@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
@@ -31,6 +32,8 @@ def local(shared: Any, workers: int, processes: bool) -> Iterator[Executor]:
     """Worker processes are fresh, do not import the caller's script, and map the arrays of `shared` from one copy."""
     options: dict[str, Any] = {"backend": "threading"}
     if processes:
+        # joblib replaces a worker that has grown, between tasks. That suits us, and is nothing to warn of.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         options = {"backend": "loky", "inner_max_num_threads": 1, "initializer": _exit_with, "initargs": (os.getpid(),)}
     with joblib.parallel_config(**options):
         parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
