@@ -10,7 +10,7 @@ import psutil
 
 from ..data.log import AnswerLog
 from ..errors import InputError
-from ..features.partners import OPTION_PAIRS
+from ..features.partners import OPTION_PAIRS, PARTNERS
 from ..models import REGISTRY, model_class
 from .settings import Settings
 
@@ -80,7 +80,7 @@ def memory_needed(log: AnswerLog, settings: Settings, workers: int) -> int:
     """Roughly, the bytes beyond those in use after reading."""
     catalog, options = log.catalog, len(log.catalog.options)
     tables = (settings.folds or 1) * (settings.tables_per_fold or 1)
-    per_question = 450 + 4 * min(OPTION_PAIRS, 32 * options**2) + 48 * options
+    per_question = 450 + 4 * min(OPTION_PAIRS, PARTNERS * options**2) + 48 * options
     question_tables = 4 * tables * len(catalog.questions) * per_question
     trainers = 0 if settings.ray else min(workers, len(settings.model) * (settings.trained_folds or 1))
     training = min(len(log), settings.max_rows) * (550 + 8 * options) * (2 + 1.3 * trainers)

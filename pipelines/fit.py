@@ -108,9 +108,8 @@ class Fitting(Job):
 
         self.stage("stack", fingerprint(trained.stages, settings.stack), make)
         table = outputs.every_model(log, {name: Chances.of(member, key) for name, member in members.items()})
-        return load_predictor(
-            self.folder, self.stages, maker, settings, "cpu" if settings.ray else settings.device
-        ), table
+        device = "cpu" if settings.ray else settings.device  # with Ray, the device is the workers'
+        return load_predictor(self.folder, self.stages, maker, settings, device), table
 
     def score_holdout(self, predictor: Predictor) -> tuple[pd.DataFrame, dict]:
         """In fill mode every held-out label is hidden. A forecast sees the earlier ones, as it would in use."""

@@ -83,7 +83,7 @@ class Run:
         joined = self._join(as_source(data), columns, hide=self.mode == "fill")
         outcomes = Outcomes.of(joined.file.log)
         if (outcomes.correct == UNKNOWN).all() and (outcomes.option == UNKNOWN).all():
-            raise InputError(f"{source_name(data)} has no outcomes to score. Name their column with --correct.")
+            raise InputError(f"{joined.name} has no outcomes to score. Name their column with --correct.")
         return {name: score(chances, outcomes) for name, chances in self._chances(joined).items()}
 
     def diagnose(self, data: Source | str | None = None, **columns: Any) -> Diagnosis:
