@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .batches import Batch, Rows
+from .field_attention import attend, from_tiles, to_tiles
 from .history import HistoryModel, HistoryNetwork, HistorySettings
 from .network import Shape, mean_lookup, pick, table
 
@@ -31,14 +32,10 @@ class Interaction(nn.Module):
         self.heads = heads
         self.project = nn.Linear(width, 4 * heads * head_width, bias=False)
 
-    def forward(self, fields: Tensor) -> Tensor:
-        # Head by head, every product is contiguous. Over so few fields that beats torch's fused attention on a CPU.
-        *attention, residual = self.project.weight.chunk(4)
-        heads = []
-        for weights in zip(*(part.chunk(self.heads) for part in attention), strict=True):
-            query, key, value = (functional.linear(fields, own) for own in weights)
-            heads.append((query @ key.mT).softmax(2) @ value)
-        return functional.linear(fields, residual).add_(torch.cat(heads, dim=2)).relu_()
+    def forward(self, tiles: Tensor) -> Tensor:
+        """In the layout of `to_tiles`."""
+        projected = self.project.weight @ tiles.flatten(1)
+        return attend(projected.view(4, self.heads, -1, *tiles.shape[1:])).relu().flatten(0, 1)
 
 
 class SubjectHistory(nn.Module):
@@ -107,7 +104,8 @@ class AutoIntNetwork(HistoryNetwork):
         if self.engineered:
             deep.append(self.dropout(self.features(numbers)))
             fields.append(self.feature_field(deep[0])[:, None])
-        return functional.silu(self.merge(torch.cat([self.layers(torch.cat(fields, dim=1)).flatten(1), *deep], dim=1)))
+        interacted = from_tiles(self.layers(to_tiles(torch.cat(fields, dim=1))), len(batch.rows))
+        return functional.silu(self.merge(torch.cat([interacted, *(part.T for part in deep)]).T))
 
 
 class AutoInt(HistoryModel[AutoIntSettings]):
