@@ -90,4 +90,14 @@ class AnswerLog:
         """
         place, questions = pd.factorize(self.question, sort=True)
         rank = np.argsort(np.lexsort(self.catalog.question_concepts[questions].T[::-1]))
-        return np.lexsort((self.answer_id, rank[place], self.time, self.student))
+        return np.concatenate([
+            rows[np.lexsort((self.answer_id[rows], rank[place[rows]], self.time[rows], self.student[rows]))]
+            for rows in whole_groups(self.student, 10_000)  # small sorts stay in the cache
+        ])  # fmt: skip
+
+
+def whole_groups(codes: np.ndarray, rows: int) -> list[np.ndarray]:
+    """The positions of `codes` in sorted parts of about `rows`. Equal codes stay together, and low ones come first."""
+    ordered = np.sort(codes.astype(np.int64) << 32 | np.arange(len(codes)))
+    cuts = np.unique(np.searchsorted(ordered, ordered[::rows] >> 32 << 32))[1:]
+    return [np.sort(part & 0xFFFF_FFFF) for part in np.split(ordered, cuts)]

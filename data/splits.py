@@ -20,9 +20,12 @@ def sealed_holdout(timeline: Timeline, share: float = HOLDOUT_SHARE, draw: int =
     """A mask of labelled rows to score on. It follows from the rows alone, never from their labels or the seed.
 
     Fill mode takes random rows. Forecast mode takes half as whole students and half as the last answers of others.
+    Past the cap it comes from a sample of the students, since scoring a row costs its student's whole history.
     """
     known, random = timeline.known, np.random.default_rng(draw)
     wanted = min(max(round(share * len(known)), 1), HOLDOUT_CAP)
+    if wanted == HOLDOUT_CAP:  # with a seed of its own, or these would be the students that models learn from
+        known = known[sample_students(timeline.take(known), wanted / share, seed=draw + 1)]
     held = np.zeros(len(timeline), bool)
     if not timeline.forecasts:
         held[random.choice(known, wanted, replace=False)] = True
@@ -64,10 +67,10 @@ def row_folds(log: AnswerLog, folds: int, seed: int) -> np.ndarray:
     return (pd.util.hash_array(pd.util.hash_array(pair) + np.uint64(seed)) % np.uint64(folds)).astype(np.int8)
 
 
-def sample_students(timeline: Timeline, rows: float) -> np.ndarray:
+def sample_students(timeline: Timeline, rows: float, seed: int = 0) -> np.ndarray:
     """A mask of whole students with about `rows` rows in all, or of everybody if there are no more than that."""
     sizes = np.diff(timeline.bounds)
-    order = np.random.default_rng(0).permutation(len(sizes))
+    order = np.random.default_rng(seed).permutation(len(sizes))
     taken = np.empty(len(sizes), bool)
     taken[order] = np.cumsum(sizes[order]) - sizes[order] < rows
     return np.repeat(taken, sizes)

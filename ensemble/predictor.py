@@ -43,7 +43,7 @@ class Predictor:
         """The chances for `rows` (positions, in any order) from each model, from `stack` and from `final`."""
         fold, wanted = self.folds.table_fold(timeline.log), np.zeros(len(timeline), bool)
         wanted[rows] = True
-        signs = self.maker.class_signs(timeline, fold)
+        signs = self.maker.class_signs(timeline, fold, threads)
         # A chunk of one fold's students needs one set of models only, so batches stay large.
         involved = np.flatnonzero(np.isin(timeline.log.student, timeline.log.student[rows]))
         involved = involved[np.argsort(fold[involved] % self.folds.count, kind="stable")]
@@ -59,8 +59,8 @@ class Predictor:
         place = np.empty(len(timeline), int)
         place[involved[wanted[involved]]] = np.arange(wanted.sum())
         return {
-            name: Chances(*map(np.concatenate, zip(*(part[name] for part in parts), strict=True))).take(place[rows])
-            for name in parts[0]
+            name: Chances(*map(np.concatenate, zip(*(part.pop(name) for part in parts), strict=True))).take(place[rows])
+            for name in list(parts[0])
         }
 
     def _predict(self, inputs: Inputs, wanted: np.ndarray) -> dict[str, Chances]:

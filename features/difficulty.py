@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numba import njit
 from scipy import sparse
 from scipy.special import expit, logit
 
@@ -22,6 +23,18 @@ class Rasch(NamedTuple):
     chance: np.ndarray  # per answer, from ability and easiness alone
 
 
+class Design(NamedTuple):
+    """How one kind of effect reaches the answers."""
+
+    group: np.ndarray  # of each answer
+    shares: sparse.csr_array  # [groups, effects]
+
+    @classmethod
+    def of(cls, codes: np.ndarray, size: int) -> "Design":
+        """One effect for each code."""
+        return cls(codes.astype(np.int32, copy=False), sparse.eye_array(size, dtype=np.float32, format="csr"))
+
+
 def topics(log: AnswerLog) -> np.ndarray:
     """A code for each row that is equal where two questions have the same concepts. Valid within this log only."""
     place, questions = pd.factorize(log.question)
@@ -38,11 +51,12 @@ def fit_rasch(log: AnswerLog) -> Rasch:
     """Fit on a log whose rows are all labelled. The spread of each kind of effect is learned from the data."""
     catalog, correct = log.catalog, log.correct.astype(np.float32)
     student_topic, pairs = pd.factorize(log.student.astype(np.int64) << 32 | topics(log))
+    concepts = membership(catalog.question_concepts, len(catalog.concepts))
     designs = [
-        membership(catalog.question_concepts[log.question], len(catalog.concepts)),
-        membership(log.student, len(catalog.students)),
-        membership(log.question, len(catalog.questions)),
-        membership(student_topic, len(pairs)),
+        Design(log.question, concepts),
+        Design.of(log.student, len(catalog.students)),
+        Design.of(log.question, len(catalog.questions)),
+        Design.of(student_topic, len(pairs)),
     ]
     intercept = float(logit((correct.sum() + 1) / (len(log) + 2)))
     (concept, ability, question, _), spread, doubt = _fit_effects(correct, designs, intercept)
@@ -57,29 +71,45 @@ def fit_rasch(log: AnswerLog) -> Rasch:
         "rate": (np.bincount(log.question, correct, len(question)) + 3 * expit(intercept)) / (answers + 3),
         "crowd": np.bincount(log.question, ability[log.student], len(question)) / (answers + 3),
     }
-    chance = expit(intercept + designs[0] @ concept + ability[log.student] + question[log.question])
+    chance = expit(intercept + (concepts @ concept + question)[log.question] + ability[log.student])
     return Rasch(tables, ability, chance)
 
 
 def _fit_effects(
-    correct: np.ndarray, designs: list[sparse.csr_array], intercept: float
+    correct: np.ndarray, designs: list[Design], intercept: float
 ) -> tuple[list[np.ndarray], list[float], list[np.ndarray]]:
     """Crossed random effects by Newton steps and EM. Returns the effects, their prior and posterior variances."""
-    effects = [np.zeros(design.shape[1], np.float32) for design in designs]
+    effects = [np.zeros(design.shares.shape[1], np.float32) for design in designs]
     spread = [1.0, 0.7, 0.7, 0.3]
     doubt = [np.zeros_like(effect) for effect in effects]
-    score = np.full(len(correct), intercept, np.float32)
+    odds = np.full(len(correct), np.exp(intercept), np.float32)
     for _ in range(SWEEPS):
-        for kind, design in enumerate(designs):
-            chance = expit(score)
-            weight = design.T @ (chance * (1 - chance))
+        for kind, (group, shares) in enumerate(designs):
+            residual, weight = (shares.T @ own for own in _group_sums(correct, odds, group, shares.shape[0]))
             doubt[kind] = 1 / (weight + 1 / spread[kind])
-            move = np.clip((design.T @ (correct - chance) - effects[kind] / spread[kind]) * doubt[kind], -1, 1)
+            move = np.clip((residual - effects[kind] / spread[kind]) * doubt[kind], -1, 1)
             effects[kind] += move
-            score += design @ move
+            _scale(odds, group, np.exp(shares @ move))
             seen = weight > 0  # five imagined effects keep the estimate sane on tiny logs
             spread[kind] = float((effects[kind] ** 2 + doubt[kind])[seen].sum() + 5 * 0.5) / (int(seen.sum()) + 5)
     return effects, spread, doubt
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _group_sums(correct: np.ndarray, odds: np.ndarray, group: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's summed residual, and its variance."""
+    residual, weight = np.zeros(groups, np.float32), np.zeros(groups, np.float32)
+    for row, own in enumerate(group):
+        chance = odds[row] / (np.float32(1) + odds[row])
+        residual[own] += correct[row] - chance
+        weight[own] += chance - chance * chance
+    return residual, weight
+
+
+@njit(cache=True, nogil=True)
+def _scale(odds: np.ndarray, group: np.ndarray, factor: np.ndarray) -> None:
+    for row, own in enumerate(group):
+        odds[row] *= factor[own]
 
 
 def question_columns(tables: Columns, log: AnswerLog, fold: np.ndarray) -> Columns:

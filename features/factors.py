@@ -47,7 +47,10 @@ def posterior(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The first and second moments of each row's vector, given those of the columns' vectors."""
     rank = len(spread)
-    precision = (weights @ square.reshape(len(square), -1)).reshape(-1, rank, rank) + np.diag(1 / spread)
-    covariance = np.linalg.inv(precision)
+    row, column = np.triu_indices(rank)  # the moments are symmetric, so half of them will do
+    place = np.empty((rank, rank), int)
+    place[row, column] = place[column, row] = np.arange(len(row))
+    precision = (weights @ square.reshape(len(square), -1).take(row * rank + column, axis=1)).take(place, axis=1)
+    covariance = np.linalg.inv(precision + np.diag(1 / spread))
     vectors = np.einsum("nij,nj->ni", covariance, residuals @ mean)
     return vectors, covariance + vectors[:, :, None] * vectors[:, None, :]

@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 from scipy.special import log_softmax
 
-from ..data.log import UNKNOWN
+from ..data.log import UNKNOWN, whole_groups
 from ..data.splits import sample_students
 from ..data.storage import dump_arrays, load_arrays
 from ..data.timeline import Timeline
 from ..threads import in_threads
-from . import difficulty, exposure, options, partners, peers, process, sequence
+from . import classmates, difficulty, exposure, options, partners, peers, process, sequence
 from .arrays import Columns, take_rows
 from .base import base_terms, fit_choice, wrong_terms
 from .factors import fit_loadings
@@ -20,6 +20,7 @@ from .rows import Rows
 
 RANK = 8
 CHUNK_ROWS = 12_000
+CLASS_ROWS = 50_000
 SAMPLE_ROWS = 60_000
 
 
@@ -75,12 +76,12 @@ class FeatureMaker:
 
     def refit(self, timeline: Timeline, fold: np.ndarray, folds: int, threads: int = 1) -> Self:
         """Learn the question tables again from more labels. The features keep their meaning, so models still fit."""
-        log, known_fold = timeline.log.take(timeline.known), fold[timeline.known]
         partner_table = self.tables["exposure"]["partners"]
         parts = in_threads(lambda own: _fit_fold(timeline.take(fold != own), partner_table), range(folds), threads)
         tables = dict(self.tables)
         for family, first in parts[0].items():
             tables[family] = {name: np.stack([part[family][name] for part in parts], dtype="f4") for name in first}
+        log, known_fold = timeline.log.take(timeline.known), fold[timeline.known]
         if len(log.catalog.options):
             tables["key_changes"] = options.fit_key_changes(log, known_fold)
         if not timeline.forecasts:
@@ -89,9 +90,18 @@ class FeatureMaker:
             tables["peers"] = peers.fit_peers(log, known_fold, profile, peers.answer_times(timeline)[timeline.known])
         return replace(self, tables=tables)
 
-    def class_signs(self, timeline: Timeline, fold: np.ndarray) -> Columns:
+    def class_signs(self, timeline: Timeline, fold: np.ndarray, threads: int) -> Columns:
         """What classmates show about each row. `timeline` must hold whole classes, which `transform` does not need."""
-        return Rows(self.tables, timeline, fold).class_signs()
+        if not classmates.has_classmates(timeline):
+            return {}
+        signs: Columns = {}
+
+        def fill(rows: np.ndarray) -> None:
+            for name, own in Rows(self.tables, timeline.take(rows), fold[rows]).class_signs().items():
+                signs.setdefault(name, np.empty((len(timeline), *own.shape[1:]), np.float32))[rows] = own
+
+        in_threads(fill, whole_groups(timeline.log.categories["group"], CLASS_ROWS), threads)
+        return signs
 
     def transform(self, timeline: Timeline, fold: np.ndarray, class_signs: Columns, wanted: np.ndarray) -> Features:
         """The features of some whole students. Rows that are not `wanted` get enough to serve as history.
@@ -110,7 +120,7 @@ class FeatureMaker:
 
     def transform_all(self, timeline: Timeline, fold: np.ndarray, taken: np.ndarray, threads: int) -> Features:
         """The features of the `taken` rows, a mask of whole students. Other students serve as classmates."""
-        signs, rows, chosen = self.class_signs(timeline, fold), np.flatnonzero(taken), timeline.take(taken)
+        signs, rows, chosen = self.class_signs(timeline, fold, threads), np.flatnonzero(taken), timeline.take(taken)
         options = len(timeline.log.catalog.options)
         arrays = [
             np.empty((len(rows), *shape), np.float32) for shape in ([len(self.names)], [], [], [options], [options])
@@ -145,9 +155,9 @@ def _fit_fold(timeline: Timeline, partner_table: np.ndarray) -> dict[str, Column
     residual, weight = log.correct - rasch.chance, rasch.chance * (1 - rasch.chance)
     loadings = fit_loadings(log.student, log.question, residual, weight, len(log.catalog.questions), RANK)
     tables = {"questions": rasch.tables | {"loadings": loadings}, "students": {"ability": rasch.ability}}
-    chance, pull = np.zeros(len(timeline), np.float32), options.wrong_picks(timeline.log)
+    chance, share = np.zeros(len(timeline), np.float32), np.empty((len(partner_table), 0))
     chance[known] = rasch.chance
     if len(log.catalog.options):
         tables["options"] = options.fit_options(log, rasch)
-        pull -= tables["options"]["share"][timeline.log.question]
-    return tables | {"pairs": partners.fit_partners(timeline, partner_table, chance, pull)}
+        share = tables["options"]["share"]
+    return tables | {"pairs": partners.fit_partners(timeline, partner_table, chance, share)}

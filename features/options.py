@@ -35,12 +35,12 @@ def fit_options(log: AnswerLog, rasch: Rasch) -> Columns:
     share = picks + 3 * usual * (1.001 - key)
     share /= share.sum(axis=1, keepdims=True)
 
-    expected = share[wrong.question]
+    expected = share.astype(np.float32)[wrong.question]
     residual = one_hot(wrong.option, shape[1]) - expected
-    item = (wrong.question[:, None] * shape[1] + np.arange(shape[1])).ravel()
+    item = (wrong.question[:, None] * shape[1] + np.arange(shape[1], dtype=np.int32)).ravel()
     ability = rasch.ability[wrong.student]
     centre = np.bincount(wrong.question, ability, shape[0]) / (picks.sum(axis=1) + 1)
-    lead = (ability - centre[wrong.question])[:, None]
+    lead = (ability - centre.astype(np.float32)[wrong.question])[:, None]
     trend = np.bincount(item, (residual * lead).ravel(), share.size)
     slope = trend / (np.bincount(item, (expected * lead**2).ravel(), share.size) + 8)
     students = np.repeat(wrong.student, shape[1])

@@ -10,12 +10,13 @@ from scipy import sparse
 
 from ..data.log import UNKNOWN, AnswerLog
 from ..data.timeline import Timeline
-from .arrays import Columns, lookup, membership
+from .arrays import Columns, lookup
 
 PARTNERS = 32
 OPTION_PAIRS = 320
 """Pairs of options kept for each question. They go to its closest partners."""
 SAMPLED_STUDENTS = 300
+CHUNK_ROWS = 10_000
 
 
 def find_partners(log: AnswerLog) -> np.ndarray:
@@ -41,42 +42,68 @@ def _closest(student_bounds: np.ndarray, questions: np.ndarray, bounds: np.ndarr
                     count += together[other] == 0
                     together[other] += 1
         others = met[:count]
-        best = others[np.argsort((0.9 - together[others]) * rarity[others])[:PARTNERS]]
+        distance = (0.9 - together[others]) * rarity[others]
+        near = distance <= (np.partition(distance, PARTNERS)[PARTNERS] if count > PARTNERS else np.inf)
+        best = others[near][np.argsort(distance[near], kind="mergesort")[:PARTNERS]]
         partners[question, : len(best)] = best
         together[others] = 0
     return partners
 
 
-def fit_partners(timeline: Timeline, partners: np.ndarray, chance: np.ndarray, pull: np.ndarray) -> Columns:
+def fit_partners(timeline: Timeline, partners: np.ndarray, chance: np.ndarray, share: np.ndarray) -> Columns:
     """Tallies for each question and partner.
 
-    `chance` is each row's expected outcome, and `pull` [rows, options] its wrong option less the expected shares.
+    `chance` is each row's expected outcome, and `share` [questions, options] how wrong answers usually fall.
     """
-    log, (size, options) = timeline.log, (len(partners), pull.shape[1])
-    residual, weight = np.where(log.labelled, log.correct - chance, 0), chance * (1 - chance) * log.labelled
-    values = np.column_stack([timeline.present, residual, weight]).astype(np.float32)
-    sums = np.zeros((5, *partners.shape), np.float32)
-    closest = _option_partners(options)
-    picks = np.zeros((size * closest * options, options + 1), np.float32)
-    for chunk in timeline.chunks(200_000):
-        part, own = timeline.take(chunk), values[chunk]
-        rows, questions = part.find(lookup(partners, part.log.question, UNKNOWN)), part.log.question
-        by_question, other = membership(np.where(questions < size, questions, UNKNOWN), size).T, lookup(own, rows)
-        for total, (mine, theirs) in zip(sums, [(0, 0), (1, 0), (2, 0), (1, 1), (2, 2)], strict=True):
-            total += by_question @ (own[:, mine, None] * other[..., theirs])
-        picked = lookup(part.log.wrong_option, rows[:, :closest], UNKNOWN)
-        row, slot = np.nonzero((picked != UNKNOWN) & (part.log.wrong_option != UNKNOWN)[:, None])
-        cell = (questions[row].astype(np.int64) * closest + slot) * options + picked[row, slot]
-        picks += membership(cell, len(picks)).T @ np.column_stack([pull[chunk][row], np.ones(len(row), np.float32)])
+    size, options = len(partners), share.shape[1]
+    alone, pairs = np.zeros((size, 3)), np.zeros((size, PARTNERS, 5), np.float32)
+    picks = np.zeros((size, _option_partners(options), options, options), np.float32)
+    for chunk in timeline.chunks(CHUNK_ROWS):
+        part, expected = timeline.take(chunk), chance[chunk]
+        log = part.log
+        values = [part.present, (log.correct - expected) * log.labelled, expected * (1 - expected) * log.labelled]
+        rows = part.find(lookup(partners, log.question, UNKNOWN))
+        _tally(log.question, log.wrong_option, np.column_stack(values).astype(np.float32), rows, alone, pairs, picks)
 
-    count, total, mass = (np.bincount(log.question, column, size)[:size] for column in values.T)
+    count, total, mass = alone.T
+    together, residual, weight, product, both_weights = pairs.transpose(2, 0, 1)
+    both_wrong = picks.sum(axis=3, keepdims=True)
     return {
         "count": count,
-        "together": sums[0],
-        "effect": (sums[1] - sums[2] * (total / (mass + 0.2))[:, None]) / (sums[2] + 1),
-        "agreement": sums[3] / (sums[4] + 1),
-        "pull": (picks[:, :-1] / (picks[:, -1:] + 10)).reshape(size, closest, options, options),
+        "together": together,
+        "effect": (residual - weight * (total / (mass + 0.2))[:, None]) / (weight + 1),
+        "agreement": product / (both_weights + 1),
+        "pull": (picks - both_wrong * share[:size, None, None].astype(np.float32)) / (both_wrong + 10),
     }
+
+
+@njit(cache=True, nogil=True)
+def _tally(
+    questions: np.ndarray,
+    wrong_option: np.ndarray,
+    values: np.ndarray,
+    partner_rows: np.ndarray,
+    alone: np.ndarray,
+    pairs: np.ndarray,
+    picks: np.ndarray,
+) -> None:
+    """Add up each row's presence, residual and weight: alone, and where a partner was set. Count pairs of options."""
+    for row, question in enumerate(questions):
+        if question >= len(alone):
+            continue
+        present, residual, weight = values[row, 0], values[row, 1], values[row, 2]
+        for kind, value in enumerate((present, residual, weight)):
+            alone[question, kind] += value
+        for slot, other in enumerate(partner_rows[row]):
+            if other == UNKNOWN:
+                continue
+            pairs[question, slot, 0] += present
+            pairs[question, slot, 1] += residual
+            pairs[question, slot, 2] += weight
+            pairs[question, slot, 3] += residual * values[other, 1]
+            pairs[question, slot, 4] += weight * values[other, 2]
+            if slot < picks.shape[1] and UNKNOWN not in (wrong_option[row], wrong_option[other]):
+                picks[question, slot, wrong_option[other], wrong_option[row]] += 1
 
 
 def _option_partners(options: int) -> int:

@@ -15,6 +15,9 @@ from .sequence import seconds_since_last
 MOST_PEERS = 384
 KINDS = ("alike", "very_alike", "same_week", "same_pause")
 KIND_COUNT = len(KINDS)
+ZERO, ONE = np.float32(0), np.float32(1)
+
+kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 def answer_times(timeline: Timeline) -> np.ndarray:
@@ -64,7 +67,7 @@ def peer_columns(
     return columns, sums[:, :, 4:]
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+@kernel
 def _weigh(
     first: np.ndarray,
     stop: np.ndarray,
@@ -78,22 +81,55 @@ def _weigh(
     sums: np.ndarray,
 ) -> None:
     student, peer_fold, correct, wrong_option, peer_times, peer_profile = peers
+    weights, values = np.empty((KIND_COUNT, MOST_PEERS), np.float32), np.ones((sums.shape[2], MOST_PEERS), np.float32)
+    cosine, odds = np.empty((2, MOST_PEERS), np.float32)
     for row in range(len(first)):
-        for peer in range(first[row], stop[row]):
-            if peer_fold[peer] == fold[row]:
-                continue
-            who, cosine = student[peer], np.float32(0)
-            for axis in range(profile.shape[1]):
-                cosine += profile[row, axis] * peer_profile[who, axis]
-            alike = max(float(cosine), 0.1) ** 4
-            weeks, pauses = abs(times[row, 0] - peer_times[peer, 0]), abs(times[row, 1] - peer_times[peer, 1])
-            same_week = 1 / (1 + weeks) ** 2 if weeks >= 0 else 0.0
-            same_pause = 1 / (1 + pauses**2) ** 2 if pauses >= 0 else 0.0
-            chance = 1 / (1 + question_odds[row] * student_odds[fold[row], who])
-            for kind, weight in enumerate((alike, alike**8, same_week, same_pause)):
-                sums[row, kind, 0] += weight
-                sums[row, kind, 1] += weight * (correct[peer] - chance)
-                sums[row, kind, 2] += weight * chance * (1 - chance)
-                sums[row, kind, 3] += weight * ability[fold[row], who]
-                if wrong_option[peer] != UNKNOWN:
-                    sums[row, kind, 4 + wrong_option[peer]] += weight
+        if first[row] == stop[row]:
+            continue
+        # Each step is a loop of its own, so that the arithmetic is vectorised.
+        own, count = slice(first[row], stop[row]), stop[row] - first[row]
+        for peer, who in enumerate(student[own]):
+            odds[peer], values[3, peer] = student_odds[fold[row], who], ability[fold[row], who]
+            cosine[peer] = _dot(profile, row, peer_profile, who, profile.shape[1])
+        _resemblance(cosine, times[row], peer_times[own], peer_fold[own] != fold[row], weights)
+        _outcomes(question_odds[row], odds, correct[own], wrong_option[own], values)
+        for kind in range(KIND_COUNT):
+            for column in range(len(values)):
+                sums[row, kind, column] = _dot(weights, kind, values, column, count)
+
+
+@kernel
+def _resemblance(cosine: np.ndarray, time: np.ndarray, times: np.ndarray, usable: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` [KINDS, peers] with the peers' weights. An unknown time is close to nothing."""
+    for peer in range(len(usable)):
+        alike = _square(_square(max(cosine[peer], np.float32(0.1)))) if usable[peer] else ZERO
+        out[0, peer], out[1, peer] = alike, _square(_square(_square(alike)))
+    for peer in range(len(usable)):
+        weeks, pauses = abs(time[0] - times[peer, 0]), _square(time[1] - times[peer, 1])
+        out[2, peer] = ONE / _square(ONE + weeks) if usable[peer] & (weeks >= 0) else ZERO
+        out[3, peer] = ONE / _square(ONE + pauses) if usable[peer] & (pauses >= 0) else ZERO
+
+
+@kernel
+def _outcomes(question_odds: float, odds: np.ndarray, correct: np.ndarray, picked: np.ndarray, out: np.ndarray) -> None:
+    """Fill in the peers' residuals, the variances of those, and their wrong options."""
+    for peer in range(len(correct)):
+        chance = ONE / (ONE + question_odds * odds[peer])
+        out[1, peer], out[2, peer] = correct[peer] - chance, chance * (ONE - chance)
+    for option in range(len(out) - 4):
+        for peer in range(len(picked)):
+            out[4 + option, peer] = picked[peer] == option
+
+
+@njit(inline="always")
+def _dot(left: np.ndarray, line: int, right: np.ndarray, other_line: int, count: int) -> np.float32:
+    total = ZERO
+    for place in range(count):
+        total += left[line, place] * right[other_line, place]
+    return total
+
+
+@kernel
+def _square(value: np.float32) -> np.float32:
+    """`**` would leave float32."""
+    return value * value

@@ -34,6 +34,6 @@ def fit_diagnosis(timeline: Timeline) -> Files:
     return model.dump() | dump_table(question_table(log, curves, posterior))
 
 
-def diagnose(stage: Files, timeline: Timeline) -> Diagnosis:
+def diagnose(stage: Files, timeline: Timeline, threads: int = 1) -> Diagnosis:
     """The mastery of the timeline's students, with the question parameters as they were fitted."""
-    return Diagnosis(MasteryModel.restore(stage).table(timeline), restore_table(stage))
+    return Diagnosis(MasteryModel.restore(stage).table(timeline, threads), restore_table(stage))

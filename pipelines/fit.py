@@ -81,7 +81,8 @@ class Fitting(Job):
         with screen.stage("predicting"):
             tested = self.predict_test(predictor)
         with screen.stage("diagnosis"):
-            diagnosis = diagnose(self.stage("diagnosis", self.key, lambda: fit_diagnosis(self.known())), timeline)
+            fitted = self.stage("diagnosis", self.key, lambda: fit_diagnosis(self.known()))
+            diagnosis = diagnose(fitted, timeline, self.workers)
         with screen.stage("saving"):
             metrics = self.metrics(scores, predictor, trained)
             run = self.save(metrics, {"oof": out_of_fold, "holdout": holdout}, tested, diagnosis)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..data.files import Source
 from ..data.log import UNKNOWN
@@ -91,6 +92,8 @@ def prepare(data: Source | str, test: Source | str | None, settings: Settings, s
         place[order] = np.arange(len(order))
         timeline = Timeline(log.take(order), mode)
         dataset = replace(dataset, log=timeline.log, test_rows=place[dataset.test_rows])
+        del log, order, place
+        pa.default_memory_pool().release_unused()  # or Arrow keeps what the files' text took
         original = find_twins(timeline.log)
     for note in notes:
         screen.say(note)

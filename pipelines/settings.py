@@ -19,7 +19,7 @@ Checked = TypeVar("Checked", bound=BaseModel)
 
 FOLDS = {"fast": (3, 2), "default": (5, 3), "best": (10, 3), "paper": (5, 1)}
 """Model folds, and table folds in each."""
-LARGE = 1_500_000
+LARGE, LARGE_FOR_FAST = 1_500_000, 100_000
 """From this many answers on, one model per kind is trained instead of one per fold."""
 
 
@@ -86,7 +86,7 @@ class Settings(BaseModel):
 
     def for_data(self, mode: str, answers: int, students: int) -> Self:
         """Settle what the user left open, by the preset and the size of the log."""
-        large = answers >= LARGE
+        large = answers >= (LARGE_FOR_FAST if self.preset == "fast" else LARGE)
         folds, tables = (5, 1) if large else FOLDS[self.preset]
         folds = min(self.folds or folds, students)
         chosen = {

@@ -17,6 +17,7 @@ from ...data.splits import sample_students
 from ...data.storage import dump_arrays, load_arrays
 from ...data.timeline import SITTING_BREAK, Timeline, changes
 from ...features.arrays import membership
+from ...threads import in_threads
 from .curves import GRID, STEP, Curves, outcome_likelihoods, tally
 from .growth import fit_growth, gains
 
@@ -81,12 +82,14 @@ class MasteryModel:
         typical = np.vstack([typical, overall], dtype=np.float32)
         return cls(curves, spread, memory, fit_growth(timeline, curves, ability), typical, doubt)
 
-    def table(self, timeline: Timeline) -> pd.DataFrame:
+    def table(self, timeline: Timeline, threads: int) -> pd.DataFrame:
         """`student, concept, mastery, low, high, answers`, for each concept of the questions that a student was set."""
         timeline = _with_a_concept(timeline)
         catalog = timeline.log.catalog
         chances = self.curves.chances(catalog.question_concepts, USUAL_SPREAD)
-        parts = [self._summarise(timeline.take(chunk), chances) for chunk in timeline.chunks(CHUNK_ROWS)]
+        parts = in_threads(
+            lambda own: self._summarise(timeline.take(own), chances), timeline.chunks(CHUNK_ROWS), threads
+        )
         table = pd.concat(parts, ignore_index=True)
         return table.assign(
             student=pd.Categorical.from_codes(table.student, catalog.students),

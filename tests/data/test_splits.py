@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from answercast.data.log import whole_groups
 from answercast.data.splits import fold_of_rows, row_folds, sample_students, sealed_holdout, student_folds
 from answercast.data.timeline import Timeline
 
@@ -55,3 +56,24 @@ def test_a_sample_takes_whole_students(simulated_log):
     taken = sample_students(Timeline(simulated_log, "fill"), 2000)
     assert 2000 <= taken.sum() < 2000 + np.bincount(simulated_log.student).max()
     assert not set(simulated_log.student[taken]) & set(simulated_log.student[~taken])
+
+
+@pytest.mark.parametrize("mode", ["fill", "forecast"])
+def test_a_capped_holdout_is_a_tenth_of_some_students(timeline_of, random_answers, monkeypatch, mode):
+    monkeypatch.setattr("answercast.data.splits.HOLDOUT_CAP", 200)
+    timeline = timeline_of(random_answers(0, students=200, rows=10_000, blank=0), mode)
+    held, student = sealed_holdout(timeline), timeline.log.student
+    assert held.sum() == pytest.approx(200, abs=20)
+    involved = np.isin(student, student[held])
+    assert 1500 < involved.sum() < 2100
+    assert sample_students(timeline, 2000)[involved].mean() < 0.5  # not just those that models learn from
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_whole_groups_part_the_rows_without_splitting_a_code(seed):
+    codes = np.random.default_rng(seed).geometric(0.1, 500) - 2
+    parts = whole_groups(codes, 40)
+    assert len(parts) > 5
+    for part in parts:
+        assert part.tolist() == np.flatnonzero((codes >= codes[part].min()) & (codes <= codes[part].max())).tolist()
+    assert np.concatenate([np.sort(codes[part]) for part in parts]).tolist() == sorted(codes)
