@@ -16,7 +16,7 @@ from .lanes import LANES, every, load, store
 
 def to_tiles(fields: Tensor) -> Tensor:
     """[rows, fields, width] to [width, tiles, fields, LANES], padded with zeros."""
-    tiles = -(-len(fields) // LANES) | 1  # an odd count keeps a field's entries out of each other's cache lines
+    tiles = -(-len(fields) // LANES) | 1  # an odd count keeps a field's entries in different cache sets
     padded = functional.pad(fields, (0, 0, 0, 0, 0, tiles * LANES - len(fields)))
     return padded.unflatten(0, (tiles, LANES)).transpose(1, 2).contiguous().movedim(3, 0)
 
