@@ -84,7 +84,7 @@ def _turned(matrix: np.ndarray) -> np.ndarray:
     return matrix.transpose(1, 0, 2)
 
 
-@njit("void(f4[:, :, :], f4[:, :, :], f4[:, :, :])", cache=True)
+@njit
 def _multiply(left: np.ndarray, right: np.ndarray, product: np.ndarray) -> None:
     """A matrix product in each lane. Two rows meet two columns at a time, so each load serves twice."""
     rows, columns, _ = product.shape
