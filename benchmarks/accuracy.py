@@ -12,7 +12,7 @@ import pandas as pd
 from common import ANSWERCAST, SHARED, measure, print_table
 
 import answercast
-from answercast.pipelines.scores import calibration, resampled_means
+from answercast.ensemble.metrics import calibration, resampled_means
 
 SETS = ["eedi", "dbe", "junyi", "assist09", "assist09-forecast"]
 

@@ -16,7 +16,7 @@ from workbench import first_fold, first_rows, timed_fit
 
 from answercast.models import REGISTRY, model_class
 from answercast.models.base import Runtime
-from answercast.models.training import resolve_device
+from answercast.models.networks.devices import resolve_device
 
 
 def measure_model(name, preset, device, examples):

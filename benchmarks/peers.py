@@ -19,10 +19,10 @@ from common import ANSWERCAST, SHARED, measure, print_table
 from workbench import first_fold, first_rows, timed_fit
 
 import answercast
-from answercast.data.reading import read_dataset, read_rows
-from answercast.data.schema import Schema
+from answercast.data.readers.reading import read_dataset, read_rows
+from answercast.data.readers.schema import Schema
+from answercast.ensemble.metrics import auc
 from answercast.models.base import Examples, Inputs, Outcomes
-from answercast.pipelines.scores import auc
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 EEDI_IDS = 118_971 + 27_613 + 11_844 + 17_305  # students, questions, classes and quizzes

@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 from common import ANSWERCAST, measure, print_table
 
-from answercast.data.reading import read_dataset
-from answercast.data.schema import Schema
+from answercast.data.readers.reading import read_dataset
+from answercast.data.readers.schema import Schema
 from answercast.data.timeline import Timeline
+from answercast.ensemble.metrics import row_losses
 from answercast.features.ability import ability_columns
 from answercast.features.difficulty import fit_rasch, question_columns, topics
-from answercast.pipelines.scores import row_losses
 
 TRAIN, TEMPLATE = "data/train_data/train_task_1_2.csv", "starter_kit/submission_templates/submission_task_1_2.csv"
 IDS = ["UserId", "QuestionId"]

@@ -9,7 +9,7 @@ from answercast.ensemble.folds import split
 from answercast.models import model_class
 from answercast.models.base import Runtime
 from answercast.pipelines.prepare import prepare
-from answercast.pipelines.screen import Screen
+from answercast.pipelines.runtime.screen import Screen
 from answercast.pipelines.settings import Settings
 
 

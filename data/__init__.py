@@ -1,1 +1,1 @@
-"""Files in, one coded answer log out; splits; the simulator; the download."""
+"""The answer log, its store on disk, the timeline, splits and duplicates."""

@@ -10,8 +10,9 @@ import pandas as pd
 UNKNOWN = -1
 """The code of a missing or hidden value. Missing numbers are NaN."""
 
-Clock = Literal["none", "order", "time"]
-"""What `AnswerLog.time` holds: nothing, a rank within the student's answers, or seconds since 1970."""
+Clock = Literal["none", "order", "elapsed", "time"]
+"""What `AnswerLog.time` holds: nothing, a rank within the student's answers, seconds since the student's own start,
+or seconds since 1970. Only the last is shared by all students."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Catalog:
     traits: dict[str, np.ndarray] = field(default_factory=dict)  # int32 [students] each: gender, premium
     values: dict[str, pd.Index] = field(default_factory=dict)  # the ids behind each trait and each category
     concept_names: dict[str, str] = field(default_factory=dict)  # by concept id, where the subject table has them
+    question_key: np.ndarray = field(default_factory=lambda: np.empty(0, np.int8))  # where stated; may be short
+
+    @property
+    def counts_seconds(self) -> bool:
+        return self.clock in ("elapsed", "time")
 
 
 @dataclass(frozen=True)

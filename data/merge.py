@@ -7,11 +7,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from .cells import combined_codes
-from .dates import DAY
+from .codes import combined_codes, occurrence, pair_codes
 from .limits import MAX_ROWS
 from .log import UNKNOWN, AnswerLog
-from .repeats import occurrence, pair_codes
+from .readers.dates import DAY
 
 LATER = 2.0**40
 """Where row order stands for time, a later file's rows count from here. That orders them, but identifies none."""

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from . import simulate_layout as layout
-from .simulate_answers import Answers, draw_answers, draw_minds, draw_questions, true_mastery
-from .simulate_school import DAY, DAYS, OPTIONS, Classes, Timetable, draw_classes, draw_curriculum, draw_timetable
+from .datasets import eedi_layout as layout
+from .datasets.responses import Answers, draw_answers, draw_minds, draw_questions, true_mastery
+from .datasets.school import DAY, DAYS, OPTIONS, Classes, Timetable, draw_classes, draw_curriculum, draw_timetable
 
 FEWEST_ANSWERS = 1_000
 MOST_ANSWERS = 15_867_850

@@ -44,6 +44,7 @@ def restore_log(files: dict[str, bytes]) -> AnswerLog:
         question_concepts=arrays.pop("question_concepts"),
         concept_level=arrays.pop("concept_level"),
         birth=arrays.pop("birth"),
+        question_key=arrays.pop("question_key", np.empty(0, np.int8)),
         clock=text["clock"],
         traits=group("traits"),
         values={name: pd.Index(ids, dtype="str") for name, ids in text["values"].items()},

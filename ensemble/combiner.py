@@ -40,7 +40,7 @@ class Combiner:
         if not held.any():  # very few students
             return cls(names, blend, None, False)
 
-        from ..models.training import seeded
+        from ..models.networks.training import seeded
         from .stacker import Stacker
 
         rival = fit_blend([prediction.take(~held) for prediction in predictions], outcomes.take(~held))
@@ -63,7 +63,7 @@ class Combiner:
     def dump(self) -> dict[str, bytes]:
         if self.stacker is None:
             return {"combiner.json": json.dumps(self.describe()).encode()}
-        from ..models.network import dump_weights
+        from ..models.networks.network import dump_weights
 
         described = self.describe() | {"sizes": self.stacker.sizes}
         return {"combiner.json": json.dumps(described).encode(), "stacker.safetensors": dump_weights(self.stacker)}
@@ -75,7 +75,7 @@ class Combiner:
         blend = Blend(**{part: np.array(list(weights.values())) for part, weights in described["blend"].items()})
         if "stacker.safetensors" not in files:
             return cls(names, blend, None, False)
-        from ..models.network import load_weights
+        from ..models.networks.network import load_weights
         from .stacker import Stacker
 
         stacker = load_weights(

@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from ..data.log import AnswerLog
 from ..models.base import Outcomes, Prediction, Runtime
-from ..models.network import summed_loss, table, table_rows, tensor
-from ..models.training import TrainingSettings, torch_threads, train
+from ..models.networks.network import summed_loss, table, table_rows, tensor
+from ..models.networks.training import TrainingSettings, torch_threads, train
 from .blend import Blend, side_by_side
 from .settings import StackSettings
 

@@ -8,7 +8,7 @@ from numba import njit
 from scipy import sparse
 from scipy.special import expit, logit
 
-from ..data.cells import combined_codes
+from ..data.codes import combined_codes
 from ..data.log import UNKNOWN, AnswerLog
 from .arrays import Columns, lookup, mean_over_slots, membership
 

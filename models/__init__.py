@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 # A time limit drops models from the end.
 REGISTRY = {
     "lightgbm": "trees.Trees",
-    "lstm": "lstm.LSTM",
-    "bst": "bst.BST",
-    "autoint": "autoint.AutoInt",
+    "lstm": "networks.lstm.LSTM",
+    "bst": "networks.bst.BST",
+    "autoint": "networks.autoint.AutoInt",
     "mirt": "cdm.mirt.MIRT",
     "irt": "cdm.irt.IRT",
     "mf": "cdm.mf.MF",

@@ -1,1 +1,1 @@
-"""The command line, the stages of a fit, the run folder, executors and outputs."""
+"""The command line, the settings, the stages of a fit, and the finished run."""

@@ -13,8 +13,8 @@ from typer import Argument, Option
 
 import answercast
 
-from ..data.schema import Schema
-from .screen import Screen
+from ..data.readers.schema import Schema
+from .runtime.screen import Screen
 
 DEMO_ANSWERS = 20_000
 
@@ -132,7 +132,7 @@ def predict(
     run: RunPath, file: File, out: Annotated[Path, Option(help="The CSV file to write.")], **columns: Any
 ) -> None:
     """Predict each row of FILE. Its labelled rows count as history for the others."""
-    from .outputs import write_csv
+    from .reports.outputs import write_csv
 
     if out.exists() and file.exists() and out.samefile(file):
         raise answercast.InputError(f"--out would overwrite {file}. Give it another name.")
@@ -145,7 +145,7 @@ def predict(
 @with_column_options
 def evaluate(run: RunPath, file: File, **columns: Any) -> None:
     """Score the run on a labelled file."""
-    from .scores import as_table
+    from ..ensemble.metrics import as_table
 
     loaded = answercast.load(run)
     Screen().table(as_table(loaded.evaluate(file, **columns)), f"Scores on {file} ({loaded.mode} mode)")
@@ -199,7 +199,7 @@ def download(
     out: Annotated[Path, Option(help="The folder to unpack into.")],
 ) -> None:
     """Download, check and unpack the official archives."""
-    from ..data.download import download_eedi
+    from ..data.datasets.download import download_eedi
 
     download_eedi(out)
 

@@ -8,25 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.files import Source
+from ..data.readers.formats import Source
 from ..data.storage import dump_log
 from ..data.timeline import Timeline
 from ..ensemble.combiner import Combiner
 from ..ensemble.folds import TrainingSet, out_of_fold_rows
+from ..ensemble.metrics import question_means, score
 from ..ensemble.predictor import Chances, Predictor
 from ..errors import InputError
 from ..features.maker import FeatureMaker
 from ..models.base import Outcomes
-from . import outputs
-from .budget import Clock
-from .diagnosis import Diagnosis, diagnose, fit_diagnosis
-from .folder import Files, fingerprint
 from .job import Job
-from .report import write_report
+from .reports import outputs
+from .reports.diagnosis import Diagnosis, diagnose, fit_diagnosis
+from .reports.report import write_report
+from .reports.submission import check_template, fill_template, write_submissions
 from .run import Run
-from .saved import dump_folds, dump_table, load_predictor
-from .scores import question_means, score
-from .submission import check_template, fill_template, write_submissions
+from .runtime.budget import Clock
+from .store.folder import Files, fingerprint
+from .store.stages import dump_folds, dump_table, load_predictor
 from .training import Trained, train_models
 
 RESULTS = (

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
-from ..data.files import Source
+from ..data.readers.formats import Source
 from ..data.storage import dump_log
 from ..ensemble.folds import TrainingSet
 from ..features.maker import FeatureMaker
 from ..models import model_class
-from . import executors
-from .folder import Files, RunFolder, fingerprint
 from .prepare import prepare
-from .screen import Screen
+from .runtime import executors
+from .runtime.screen import Screen
 from .settings import Settings
+from .store.folder import Files, RunFolder, fingerprint
 
 SMALL = 10_000
 """Below this many rows, starting worker processes takes longer than they save."""
@@ -74,7 +74,7 @@ class Job:
         if not any(model_class(name).USES_TORCH for name in models):
             return executors.local(data, self.workers, processes=False)
 
-        from ..models.training import resolve_device
+        from ..models.networks.devices import resolve_device
 
         workers = self.workers if resolve_device(self.settings.device) == "cpu" else min(self.workers, PER_GPU)
         return executors.local(data, workers if len(data.inputs.timeline) >= SMALL else 1, processes=True)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..data.columns import recorded_during_answer
 from ..data.log import AnswerLog
+from ..data.readers.columns import recorded_during_answer
 from ..data.timeline import Mode
 from ..errors import InputError
 from .settings import Settings

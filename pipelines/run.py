@@ -1,51 +1,37 @@
 """A finished run: what `fit` returns and `load` opens."""
 
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import joblib
 import numpy as np
 import pandas as pd
 
-from ..data.files import Source
-from ..data.log import UNKNOWN, AnswerLog
-from ..data.merge import merge
-from ..data.reading import Rows, read_rows
-from ..data.schema import Schema
+from ..data.log import UNKNOWN
+from ..data.readers.formats import Source
 from ..data.storage import restore_log
 from ..data.timeline import Timeline
+from ..ensemble.metrics import Scores, as_table, score
 from ..ensemble.predictor import Chances, Predictor
 from ..errors import InputError
-from ..features.classmates import has_classmates
 from ..features.maker import FeatureMaker
 from ..models.base import Outcomes
-from .diagnosis import Diagnosis, diagnose
-from .folder import RunFolder
 from .modes import future_error, mostly_future
-from .outputs import with_predictions
-from .prepare import as_source, source_name
-from .report import write_report
-from .saved import load_predictor, restore_table
-from .scores import Scores, as_table, score
-from .settings import Settings, check
-from .submission import fill_template, write_submissions
+from .prepare import as_source
+from .reports.diagnosis import Diagnosis, diagnose
+from .reports.outputs import with_predictions
+from .reports.report import write_report
+from .reports.submission import fill_template, write_submissions
+from .requests import Joined, join_request
+from .settings import Settings
+from .store.folder import RunFolder
+from .store.stages import load_predictor, restore_table
 
 
 def load(path: Path | str, *, device: str = "cpu", workers: int | None = None) -> "Run":
     """Open a run folder. Nothing in it is executed, and nothing outside it is needed."""
     return Run(Path(path), device, workers)
-
-
-class Joined(NamedTuple):
-    """A file's rows among the stored history that bears on them."""
-
-    file: Rows
-    timeline: Timeline
-    rows: np.ndarray  # the position in the timeline of each row of the file's log
-    adds_rows: bool
-    name: str
 
 
 class Run:
@@ -131,36 +117,5 @@ class Run:
         return self._predictor.predict(joined.timeline, rows, self._workers)
 
     def _join(self, source: Source, columns: dict[str, Any], hide: bool) -> Joined:
-        history, name = self._history, source_name(source)
         given = {field: value for field, value in columns.items() if value is not None}
-        file = read_rows(source, check(Schema, self._manifest["schema"] | given, "The options"), history.log.catalog)
-        file = replace(file, log=_within_options(file.log, self._options))
-        stored = self._related(file.log)
-        log, rows = merge(stored, file.log, untimed_is_new=history.forecasts)
-        if history.forecasts and np.isnan(log.time[rows][log.labelled[rows]]).any():
-            raise InputError(
-                f"{name} has answers without a time, and a forecast must know which came first. "
-                f"Fill them in, or name the column with --{history.log.catalog.clock}."
-            )
-        if hide:
-            log = log.hide(rows)
-        order = log.timeline_order()
-        return Joined(file, Timeline(log.take(order), self.mode), np.argsort(order)[rows], len(log) > len(stored), name)
-
-    def _related(self, asked: AnswerLog) -> AnswerLog:
-        """The stored rows of the students in `asked`, and of their classes."""
-        stored = self._history.log
-        students = np.unique(asked.student)
-        first, stop = np.searchsorted(stored.student, students), np.searchsorted(stored.student, students, "right")
-        rows = np.repeat(stop - np.cumsum(stop - first), stop - first) + np.arange((stop - first).sum())
-        if has_classmates(self._history):
-            group = stored.categories["group"]
-            classes = np.setdiff1d(np.append(group[rows], asked.categories["group"]), UNKNOWN)
-            rows = np.union1d(rows, np.flatnonzero(np.isin(group, classes)))
-        return stored.take(rows)
-
-
-def _within_options(log: AnswerLog, options: pd.Index) -> AnswerLog:
-    """An option that the fit never met has no probability, so its rows count by their outcome alone."""
-    option, key = (np.where(codes < len(options), codes, np.int8(UNKNOWN)) for codes in (log.option, log.key))
-    return replace(log, catalog=replace(log.catalog, options=options), option=option, key=key)
+        return join_request(self._history, source, self._manifest["schema"], given, hide)

@@ -8,7 +8,7 @@ import joblib
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ..data.schema import Schema
+from ..data.readers.schema import Schema
 from ..ensemble.settings import StackSettings
 from ..errors import InputError
 from ..models import PRESET_MODELS, REGISTRY, model_class
@@ -58,7 +58,7 @@ class Settings(BaseModel):
         merged = _overlay(_overlay(values, given), {"columns": columns})
         settings = check(cls, merged, str(config) if config else "The options")
         if settings.device not in ("auto", "cpu") and not settings.ray:
-            from ..models.training import resolve_device
+            from ..models.networks.devices import resolve_device
 
             resolve_device(settings.device)
         return settings.with_models()

@@ -9,24 +9,25 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from ..data.files import Source
 from ..data.log import UNKNOWN
-from ..data.reading import read_rows
+from ..data.readers.formats import Source
+from ..data.readers.reading import read_rows
 from ..data.splits import sealed_holdout
 from ..data.timeline import Timeline
+from ..ensemble.metrics import history_bands, score
 from ..ensemble.predictor import Chances
 from ..errors import InputError
 from ..models import BACKBONES, model_class
 from ..models.base import Examples, Inputs, Outcomes, Runtime
 from ..models.cdm.consistency import consistency_test
 from ..models.cdm.model import CDM, CDMSettings
-from . import executors
 from .job import SMALL
-from .outputs import write_csv
-from .page import Lines, Section, Table, write_page
-from .prepare import Problem, as_source, prepare
-from .scores import history_bands, score
-from .screen import Screen
+from .prepare import as_source, prepare
+from .problem import Problem
+from .reports.outputs import write_csv
+from .reports.page import Lines, Section, Table, write_page
+from .runtime import executors
+from .runtime.screen import Screen
 from .settings import Settings
 
 AS_PUBLISHED: dict[str, Any] = {"features": (), "candidates": 100, "epochs": 30}

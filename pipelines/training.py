@@ -8,9 +8,9 @@ from ..ensemble.folds import FoldFit, Task, TrainingSet, fit_fold
 from ..errors import InputError
 from ..models import model_class
 from ..models.base import Prediction, Runtime
-from .budget import Clock
-from .folder import Files, fingerprint
 from .job import Job
+from .runtime.budget import Clock
+from .store.folder import Files, fingerprint
 
 
 def dump_fit(fit: FoldFit) -> Files:

@@ -18,17 +18,17 @@ import tomli_w
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
-from ..data.files import Source
+from ..data.readers.formats import Source
 from ..ensemble.combiner import Combiner
 from ..ensemble.folds import Task, TrainingSet, fold_loss, out_of_fold_rows
 from ..ensemble.settings import StackSettings
 from ..errors import InputError
 from ..models import model_class
 from ..models.base import Range, Runtime, Space
-from .budget import Clock
-from .executors import Executor
-from .folder import fingerprint
 from .job import Job
+from .runtime.budget import Clock
+from .runtime.executors import Executor
+from .store.folder import fingerprint
 from .training import train_models
 
 FOLDS = 2

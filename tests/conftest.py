@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import answercast
-from answercast.data.reading import read_dataset
-from answercast.data.schema import Schema
+from answercast.data.readers.reading import read_dataset
+from answercast.data.readers.schema import Schema
 from answercast.data.simulate import simulate
 from answercast.data.timeline import Timeline
 from answercast.models import REGISTRY

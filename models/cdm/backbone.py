@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..network import Scaler, Shape, mean_lookup, pick, table
+from ..networks.network import Scaler, Shape, mean_lookup, pick, table
 
 
 class Questions(NamedTuple):

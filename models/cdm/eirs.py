@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from ...data.log import UNKNOWN
 from ...features.difficulty import deepest_concepts
-from ..network import tensor
+from ..networks.network import tensor
 from .backbone import Backbone, Questions
 
 Traits = Callable[[Tensor, Tensor], Tensor]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..network import Shape
+from ..networks.network import Shape
 from .backbone import Backbone, Questions
 from .model import CDM
 

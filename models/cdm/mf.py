@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..network import Shape, mean_lookup, table
+from ..networks.network import Shape, mean_lookup, table
 from .backbone import Backbone, Questions
 from .model import CDM
 

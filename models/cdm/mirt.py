@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..network import Shape, table
+from ..networks.network import Shape, table
 from .backbone import Backbone, Questions, concept_slots
 from .model import CDM
 

@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from ...data.log import UNKNOWN, Catalog
 from ...features.ability import estimate_traits, soften
 from ..base import Examples, Inputs, Prediction, Range, starting_point
-from ..network import NetworkSettings, Shape, TorchModel, pick, summed_loss, table, table_rows, tensor
-from ..training import seeded, train
+from ..networks.network import NetworkSettings, Shape, TorchModel, pick, summed_loss, table, table_rows, tensor
+from ..networks.training import seeded, train
 from .backbone import Backbone, Questions
 from .eirs import EIRSSettings, Sampler, ranking_loss
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from answercast.data.merge import merge
-from answercast.data.reading import read_dataset, read_rows
-from answercast.data.schema import Schema
+from answercast.data.readers.reading import read_dataset, read_rows
+from answercast.data.readers.schema import Schema
 
 HISTORY = pd.DataFrame(
     {

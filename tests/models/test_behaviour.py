@@ -10,8 +10,8 @@ import torch
 
 from answercast.data.log import UNKNOWN
 from answercast.data.merge import merge
-from answercast.data.reading import read_rows
-from answercast.data.schema import Schema
+from answercast.data.readers.reading import read_rows
+from answercast.data.readers.schema import Schema
 from answercast.data.splits import fold_of_rows, student_folds
 from answercast.data.timeline import Timeline
 from answercast.features.maker import FeatureMaker
@@ -173,8 +173,8 @@ def test_student_question_and_outcome_are_enough(name, timeline_of, random_answe
 
 def test_no_tensor_is_made_on_the_default_device(fitted, name, log, monkeypatch):
     """With the default set to a device that holds no data, a tensor that does not follow the model's one fails."""
-    from answercast.models import history, training
     from answercast.models.cdm import model as cdm
+    from answercast.models.networks import history, training
 
     def train_elsewhere(*arguments):
         with torch.device("meta"):

@@ -1,0 +1,1 @@
+"""The Eedi download, and the parts of the simulator."""

@@ -1,0 +1,207 @@
+"""Recognise what each column of a table holds, from its name."""
+
+import re
+from dataclasses import dataclass, field
+
+from ...errors import InputError
+from .schema import DateOrder, Schema, flag
+from .tables import Table, listed, quoted
+
+Roles = dict[str, list[str]]
+"""The columns that play each role. Only a question or an answer id may take several."""
+
+
+def _ids(nouns: str) -> str:
+    return f"({nouns})(id|no|number|name|code)?"
+
+
+# Patterns for a whole name, after `plain`.
+USUAL_NAMES = {
+    "student": _ids("(anon)?(student|user|learner|pupil|examinee|candidate|participant|person)") + "|uid|stuid|sid",
+    "question": _ids("question|item|problem|exercise") + "|qid|exerid|contentid",
+    "correct": "(is|was|answered|answer)?correct(ly|ness)?|(is)?right|score|outcome|result|label|success",
+    "option": "(chosen|selected|student|user|given)?(option|choice|answer|response)|chosen|selected|answervalue"
+    "|(option|answer)(chosen|selected|given)",
+    "key": "(answer)?key|(correct|right)(answer|option|choice|response)|solution",
+    "time": "(answer|event|start|submit|submission)?(time|date|datetime|timestamp)(utc|ms)?|(date|time)answered|ts|when"
+    "|(answered|submitted|created)(at|on)",
+    "order": "(answer|attempt)?order(id|no|number|index)?|seq|sequence(no|number)?|timestep",
+    "concepts": "(concept|skill|topic|subject|kc|tag|knowledge(component|concept|point)?)(id|name|code)?s?",
+    "answer_id": "(answer|response|interaction|log|attempt|submission|event|transaction)id",
+    "group": _ids("(student)?(group|class|classroom)"),
+    "quiz": _ids("quiz|assignment|test|exam|assessment"),
+    "scheme": _ids("scheme(ofwork)?"),
+    "confidence": "confidence(level|rating)?",
+}
+STUDENT_NAMES = {
+    "gender": "gender|sex",
+    "premium": "(pupil)?premium(pupil)?",
+    "birth": "dateofbirth|birth(date|day)?|dob",
+}
+OUTCOME_ROLES = ("correct", "option", "key")
+CATEGORY_ROLES = ("group", "quiz", "scheme")
+
+RECORDED_DURING_ANSWER = re.compile(
+    "hint|attempt|tries|retries|duration|elapsed|latency|confiden|firstresponse|firstaction|corrects|overlaptime"
+    "|(response|reaction|answering|end)(time|ms|sec)|(time|seconds|secs|ms)(taken|spent|used|ontask|toanswer)|^rt$"
+)
+
+
+@dataclass(frozen=True)
+class Export:
+    """A platform's own format, which settles what its names alone would leave open."""
+
+    name: str
+    signature: tuple[str, ...]
+    roles: Roles
+    misleading: tuple[str, ...] = ()
+    date_order: DateOrder | None = None
+    concept_separator: str | None = None
+
+
+_STEP = ["Problem Name", "Step Name"]
+EXPORTS = (
+    Export(
+        "an ASSISTments export",
+        signature=("user_id", "problem_id", "assistment_id"),
+        roles={
+            "question": ["problem_id"],
+            "concepts": ["skill_id"],
+            "time": ["start_time"],
+            "answer_id": ["problem_log_id"],
+        },
+        misleading=("answer_id",),  # the option's id, not the answer's
+    ),
+    Export(
+        "a DataShop student-step export",
+        signature=("Anon Student Id", *_STEP),
+        roles={
+            "question": _STEP,
+            "correct": ["First Attempt"],
+            "time": ["First Transaction Time"],
+            "answer_id": ["Anon Student Id", "Problem Hierarchy", *_STEP, "Problem View"],
+        },
+        date_order="mdy",
+        concept_separator="~~",
+    ),
+)
+NO_EXPORT = Export("", signature=(), roles={})
+
+
+@dataclass(frozen=True)
+class Recognised:
+    """What the columns of one table were taken for."""
+
+    roles: Roles
+    extra: dict[str, str] = field(default_factory=dict)  # from the schema's spelling to the table's
+    export: Export = NO_EXPORT
+
+    def describe(self, table: Table) -> list[str]:
+        uses = self.roles | ({"extra features": list(self.extra.values())} if self.extra else {})
+        found = "; ".join(f"{role.replace('_', ' ')} = {listed(names)}" for role, names in uses.items())
+        used = {name for names in uses.values() for name in names}
+        ignored = [name for name in table.cells if name and name not in used]
+        kind = f" ({self.export.name})" if self.export.name else ""
+        return [f"{table.source}{kind}: {found}.", *([f"Ignored columns: {listed(ignored)}."] if ignored else [])]
+
+
+def plain(name: str) -> str:
+    """A name without letter case, spaces, punctuation, or the suffix that marks its second use."""
+    return re.sub(r"#\d+$|[\W_]", "", name.casefold())
+
+
+def recorded_during_answer(column_name: str) -> bool:
+    """Whether a column, going by its name, is known only once the student has answered."""
+    return RECORDED_DURING_ANSWER.search(plain(column_name)) is not None
+
+
+def find(table: Table, name: str) -> str | None:
+    """The table's own spelling of a column name."""
+    if name in table.names:
+        return name
+    return next((own for own in table.names if plain(own) == plain(name) != ""), None)
+
+
+def fitting(names: list[str], pattern: str) -> list[str]:
+    return [name for name in names if re.fullmatch(pattern, plain(name))]
+
+
+def recognise(table: Table, schema: Schema, *, strict: bool, wanted: tuple[str, ...] = (*USUAL_NAMES,)) -> Recognised:
+    """Give each wanted role a column: the one that the schema names, a known export's, or one with a usual name.
+
+    If `strict`, every column that the schema names must be there.
+    """
+    export = next((known for known in EXPORTS if all(find(table, name) for name in known.signature)), NO_EXPORT)
+    roles = {role: names for role in wanted if (names := _named(table, schema, role, strict))}
+    if strict:
+        _named(table, schema, "extra", strict)
+    extra = {name: own for name in schema.extra or [] if (own := find(table, name))}
+    set_aside = {find(table, name) for name in (*(schema.ignore or []), *export.misleading)}
+    set_aside.update(name for names in roles.values() for name in names)
+    free = [name for name in table.names if name not in set_aside]
+    clock_is_chosen = schema.row_order or "order" in roles
+
+    for role in wanted:
+        if role in roles or (role == "time" and clock_is_chosen):
+            continue
+        settled = [own for name in export.roles.get(role, []) if (own := find(table, name))]
+        if settled and len(settled) == len(export.roles[role]) and not set(settled) & set(schema.ignore or []):
+            roles[role] = settled
+        elif candidates := _candidates(free, role):
+            roles[role] = [_only(table, role, candidates)]
+    return Recognised({role: roles[role] for role in wanted if role in roles}, _usable(table, extra, roles), export)
+
+
+def require(table: Table, roles: Roles, role: str) -> list[str]:
+    if role not in roles:
+        exam = " An exam sheet needs a row whose student is 'Key', or scores (see --pass-mark)." * (role == "question")
+        raise InputError(
+            f"{table.source} has no {role.replace('_', ' ')} column among {listed(table.names)}. "
+            f"Name one with {flag(role)}.{exam}"
+        )
+    return roles[role]
+
+
+def _named(table: Table, schema: Schema, role: str, strict: bool) -> list[str]:
+    given = getattr(schema, role, None) or []
+    names = [given] if isinstance(given, str) else given
+    found = [own for name in names if (own := find(table, name)) is not None]
+    if len(found) == len(names):
+        return found
+    if strict or (role == "question" and found):  # part of a question's name would make every question a new one
+        missing = listed(name for name in names if find(table, name) is None)
+        raise InputError(f"{table.source} has no column {missing} for {flag(role)}. It has {listed(table.names)}.")
+    return []
+
+
+def _candidates(names: list[str], role: str) -> list[str]:
+    found = fitting(names, USUAL_NAMES[role])
+    if role == "concepts":  # DataShop has a column for each of its concept models
+        found += [name for name in names if re.fullmatch(r"(?i)kc\s*\(.*\)", name)]
+    if role == "correct":
+        found = found or fitting(names, "correctfirstattempt")
+    # `skill_id` beside `skill_name`, or beside `skill`, is one thing under two names.
+    with_id = {plain(name).removesuffix("s").removesuffix("id") for name in fitting(found, ".*ids?")}
+    return [name for name in found if plain(name).removesuffix("s").removesuffix("name") not in with_id]
+
+
+def _only(table: Table, role: str, candidates: list[str]) -> str:
+    if len(candidates) > 1:
+        choose = flag(role) if role in Schema.model_fields else "--ignore"
+        raise InputError(
+            f"{table.source}: several columns could be the {role.replace('_', ' ')}: {listed(candidates)}. "
+            f"Choose with {choose}, as in {choose} {quoted(candidates[0])}."
+        )
+    return candidates[0]
+
+
+def _usable(table: Table, extra: dict[str, str], roles: Roles) -> dict[str, str]:
+    """The extra columns that are not in use already."""
+    for role in OUTCOME_ROLES:
+        if clash := set(extra.values()) & set(roles.get(role, [])):
+            raise InputError(f"{table.source}: {listed(clash)} gives the outcome away. Take it out of --extra.")
+    in_use = {name for role in (*CATEGORY_ROLES, "confidence") for name in roles.get(role, [])}
+    usable = {name: own for name, own in extra.items() if own not in in_use}
+    if clash := set(usable) & {*CATEGORY_ROLES, "confidence"}:
+        raise InputError(f"{table.source}: the name {listed(clash)} is reserved. Rename it to use it with --extra.")
+    return usable

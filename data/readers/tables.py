@@ -1,0 +1,129 @@
+"""Tables of text, whatever they were read from, and their columns as distinct values plus codes."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NoReturn, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...errors import InputError
+from ..limits import MAX_CELL_LENGTH
+from ..log import UNKNOWN
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column as its distinct values and a code for each row, so that parsing costs nothing per row."""
+
+    source: str
+    name: str
+    values: pa.Array
+    codes: np.ndarray  # int32, UNKNOWN for a blank cell
+    row_numbers: np.ndarray  # where each row stands in the source, for messages
+
+    @property
+    def blank(self) -> np.ndarray:
+        return self.codes == UNKNOWN
+
+    def spread(self, per_value: np.ndarray, blank: float) -> np.ndarray:
+        """Turn one result for each distinct value into one for each row."""
+        return np.append(per_value, np.array(blank, per_value.dtype))[self.codes]
+
+    def respell(self, values: pa.Array) -> Self:
+        """Replace each distinct value. Those that become equal share a code, and empty ones become blank."""
+        encoded = pc.if_else(pc.equal(values, ""), None, values).dictionary_encode()
+        codes = self.spread(encoded.indices.fill_null(UNKNOWN).to_numpy(), UNKNOWN)
+        return replace(self, values=encoded.dictionary, codes=codes)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The given rows, without the values that none of them holds. Position UNKNOWN gives a blank."""
+        codes = np.append(self.codes, np.int32(UNKNOWN))[rows]
+        taken = replace(self, codes=codes, row_numbers=np.append(self.row_numbers, np.int32(0))[rows])
+        used = np.zeros(len(self.values) + 1, bool)
+        used[codes] = True
+        return taken.respell(pc.if_else(used[:-1], self.values, None))
+
+    def refuse(self, bad_values: np.ndarray, problem: str) -> None:
+        """Stop at the first row that holds one of the marked values, if there is one."""
+        if bad_values.any():
+            row = int(self.spread(bad_values, False).argmax())
+            self.fail(row, f"{quoted(self.values[self.codes[row]].as_py())} {problem}")
+
+    def fail(self, row: int, problem: str) -> NoReturn:
+        raise InputError(f"{self.source}, column {quoted(self.name)}, data row {self.row_numbers[row]}: {problem}")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of text as it was written. An empty cell is null."""
+
+    source: str
+    cells: dict[str, pa.ChunkedArray]
+    row_numbers: np.ndarray  # int32, from 1 for the row below the header
+    joined: dict[str, Column] = field(default_factory=dict)  # columns looked up in other tables
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.cells, *self.joined]
+
+    def column(self, name: str) -> Column:
+        """The column, without the spaces around its values."""
+        if name in self.joined:
+            return self.joined[name]
+        encoded = self.cells[name].dictionary_encode().combine_chunks()
+        codes = encoded.indices.fill_null(UNKNOWN).to_numpy()
+        column = Column(self.source, name, encoded.dictionary, codes, self.row_numbers)
+        too_long = pc.utf8_length(column.values).to_numpy() > MAX_CELL_LENGTH
+        column.refuse(too_long, f"is longer than the limit of {MAX_CELL_LENGTH:,} characters. Shorten it.")
+        return column.respell(pc.utf8_trim_whitespace(column.values))
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(
+            self,
+            cells={name: cells.take(rows) for name, cells in self.cells.items()},
+            row_numbers=self.row_numbers[rows],
+            joined={name: column.take(rows) for name, column in self.joined.items()},
+        )
+
+    def join(self, columns: Iterable[Column], rows: np.ndarray) -> Self:
+        """Add another table's columns, given the row there for each row here. A name that is here already stays."""
+        added = {column.name: column.take(rows) for column in columns if column.name not in self.names}
+        return replace(self, joined=self.joined | added)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table's own columns."""
+        return pa.table(self.cells).to_pandas()
+
+
+def distinct_names(header: Iterable[object]) -> list[str]:
+    """Column names without outer spaces. A name's second use gets the suffix `#2`."""
+    uses: Counter[str] = Counter()
+    names = []
+    for name in ("" if cell is None else str(cell).strip() for cell in header):
+        uses[name] += 1
+        names.append(name if uses[name] == 1 else f"{name}#{uses[name]}")
+    return names
+
+
+def quoted(text: str) -> str:
+    """A user's text, safe and short enough for a message."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(names: Iterable[str], most: int = 12) -> str:
+    shown = [quoted(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def matching(values: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
+    """Which values match a regular expression from end to end, in either letter case."""
+    found = pc.match_substring_regex(values, f"(?i)^(?:{pattern})$")
+    return found.fill_null(False).to_numpy(zero_copy_only=False)

@@ -1,0 +1,1 @@
+"""The neural networks, and the training loop of every torch model."""

@@ -1,0 +1,1 @@
+"""The report, its charts, the output tables and submissions."""

@@ -1,0 +1,65 @@
+"""A file given to a finished run, joined to the stored answers that bear on it."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..data.log import UNKNOWN, AnswerLog
+from ..data.merge import merge
+from ..data.readers.formats import Source
+from ..data.readers.reading import Rows, read_rows
+from ..data.readers.schema import Schema
+from ..data.timeline import Timeline
+from ..errors import InputError
+from ..features.classmates import has_classmates
+from .prepare import source_name
+from .settings import check
+
+
+class Joined(NamedTuple):
+    """A file's rows among the stored history that bears on them."""
+
+    file: Rows
+    timeline: Timeline
+    rows: np.ndarray  # the position in the timeline of each row of the file's log
+    adds_rows: bool
+    name: str
+
+
+def join_request(history: Timeline, source: Source, saved: dict[str, Any], given: dict[str, Any], hide: bool) -> Joined:
+    """`saved` is how the run read its first file, and `given` the column options of this call."""
+    name = source_name(source)
+    file = read_rows(source, check(Schema, saved | given, "The options"), history.log.catalog)
+    file = replace(file, log=_within_options(file.log, history.log.catalog.options))
+    stored = _related(history, file.log)
+    log, rows = merge(stored, file.log, untimed_is_new=history.forecasts)
+    if history.forecasts and np.isnan(log.time[rows][log.labelled[rows]]).any():
+        raise InputError(
+            f"{name} has answers without a time, and a forecast must know which came first. "
+            f"Fill them in, or name the column with --{history.log.catalog.clock}."
+        )
+    if hide:
+        log = log.hide(rows)
+    order = log.timeline_order()
+    return Joined(file, Timeline(log.take(order), history.mode), np.argsort(order)[rows], len(log) > len(stored), name)
+
+
+def _related(history: Timeline, asked: AnswerLog) -> AnswerLog:
+    """The stored rows of the students in `asked`, and of their classes."""
+    stored = history.log
+    students = np.unique(asked.student)
+    first, stop = np.searchsorted(stored.student, students), np.searchsorted(stored.student, students, "right")
+    rows = np.repeat(stop - np.cumsum(stop - first), stop - first) + np.arange((stop - first).sum())
+    if has_classmates(history):
+        group = stored.categories["group"]
+        classes = np.setdiff1d(np.append(group[rows], asked.categories["group"]), UNKNOWN)
+        rows = np.union1d(rows, np.flatnonzero(np.isin(group, classes)))
+    return stored.take(rows)
+
+
+def _within_options(log: AnswerLog, options: pd.Index) -> AnswerLog:
+    """An option that the fit never met has no probability, so its rows count by their outcome alone."""
+    option, key = (np.where(codes < len(options), codes, np.int8(UNKNOWN)) for codes in (log.option, log.key))
+    return replace(log, catalog=replace(log.catalog, options=options), option=option, key=key)

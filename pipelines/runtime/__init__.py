@@ -1,0 +1,1 @@
+"""Executors, budgets and progress."""

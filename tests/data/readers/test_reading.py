@@ -1,0 +1,327 @@
+"""Small files with known contents, read into a log."""
+
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import tomli_w
+
+from answercast.data import limits
+from answercast.data.readers.columns import recorded_during_answer
+from answercast.data.readers.reading import read_dataset, read_rows
+from answercast.data.readers.schema import Schema
+from answercast.errors import InputError
+
+HEADER = "student,question,correct"
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Read the text as one table, or as train.csv beside the other tables given."""
+
+    def read(text, beside=None, **settings):
+        for name, content in {"train": text, **(beside or {})}.items():
+            (tmp_path / f"{name}.csv").write_text(content, encoding="utf-8")
+        return read_dataset(tmp_path if beside else tmp_path / "train.csv", Schema(**settings))
+
+    return read
+
+
+def answers(log):
+    students, questions = log.catalog.students[log.student], log.catalog.questions[log.question]
+    return list(zip(students, questions, log.correct.tolist(), strict=True))
+
+
+def concepts(catalog, question):
+    return [catalog.concepts[c] for c in catalog.question_concepts[catalog.questions.get_loc(question)] if c >= 0]
+
+
+def seconds(text):
+    return pd.Timestamp(text, tz="UTC").timestamp()
+
+
+def test_ids_are_text_and_coded_in_sorted_order(read):
+    ids = ["7", "007", "NA", "7.0", "1234567890123456789", "1234567890123456788", "=1+1"]
+    log = read(HEADER + "".join(f"\n{name},q,1" for name in ids)).log
+    assert [student for student, _, _ in answers(log)] == ids
+    assert list(log.catalog.students) == sorted(ids)
+
+
+@pytest.mark.parametrize("words", ["1 0", "1.0 0.0", "TRUE false", "Correct incorrect", "right wrong", "correct hint"])
+def test_outcome_spellings(read, words):
+    right, wrong = words.split()
+    assert read(f"{HEADER}\na,q,{right}\nb,q,{wrong}").log.correct.tolist() == [1, 0]
+
+
+def test_pass_mark_settles_partial_credit(read):
+    assert read("student;question;score\na;q;0,5\nb;q;0,25\nc;q;1", pass_mark=0.5).log.correct.tolist() == [1, 0, 1]
+
+
+def test_outcome_from_option_and_key_with_options_in_natural_order(read):
+    log = read("student,question,option,key\na,q,10,10.0\nb,q,2,10\nc,r,b,B").log
+    assert list(log.catalog.options) == ["2", "10", "B"]
+    assert (log.correct.tolist(), log.option.tolist()) == ([1, 0, 1], [1, 0, 2])
+
+
+@pytest.mark.parametrize(
+    ("cell", "settings"),
+    [
+        ("2024-03-04 17:06:00", {}),
+        ("2024-03-04T18:06:00+01:00", {}),
+        ("2024/3/4 17:06", {}),
+        ("4 March 2024 17:06", {}),
+        ('"Mar 4, 2024 5:06 PM"', {}),
+        ("04.03.2024 17:06", {"date_order": "dmy"}),
+        ("3/4/24 5:06 PM", {"date_order": "mdy"}),
+        ("20240304170600", {}),
+        ("1709571960", {}),
+        ("1709571960000", {}),
+        ("45355.7125", {}),
+    ],
+)
+def test_time_spellings(read, cell, settings):
+    log = read(f"{HEADER},timestamp\na,q,1,{cell}", **settings).log
+    assert (log.catalog.clock, log.time[0]) == ("time", seconds("2024-03-04 17:06"))
+
+
+def test_one_telling_date_settles_the_order_for_later_files_too(read):
+    data = read(f"{HEADER},date\na,q,1,01/02/2024\na,r,1,13/02/2024")
+    later = pd.DataFrame({"student": ["a"], "question": ["q"], "date": ["05/03/2024"]})
+    assert data.log.time[0] == seconds("2024-02-01")
+    assert read_rows(later, data.schema, data.log.catalog).log.time[0] == seconds("2024-03-05")
+
+
+def test_row_position_is_time_only_on_request(read):
+    text = f"{HEADER}\na,r,1\na,q,0"
+    assert read(text).log.catalog.clock == "none"
+    assert read(text, row_order=True).log.time.tolist() == [0, 1]
+
+
+def test_small_timestamps_are_an_order_in_later_files_too(read):
+    data = read(f"{HEADER},timestamp\na,q,1,0\na,r,1,5000")
+    later = pd.DataFrame({"student": ["a"], "question": ["q"], "timestamp": [1_700_000_000]})
+    assert data.log.catalog.clock == "order"
+    assert read_rows(later, data.schema, data.log.catalog).log.time.tolist() == [1_700_000_000]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "settings", "expected"),
+    [
+        ("skill", "[3, 71]", {}, ["3", "71"]),
+        ("skill", "['a, b', 'c;d']", {}, ["a, b", "c;d"]),
+        ("skill", "a;b;c;d;e;f;g", {}, list("abcdefg")),
+        ("skill", "a; b~~c", {}, ["a; b", "c"]),
+        ("skill", "1,2", {}, ["1", "2"]),
+        ("skill", "Mean, P(A|B)", {}, ["Mean, P(A|B)"]),
+        ("skills", "a|b", {}, ["a", "b"]),
+        ("skill", "a; b", {"concept_separator": "none"}, ["a; b"]),
+    ],
+)
+def test_concept_lists(read, heading, cell, settings, expected):
+    cell = f'"{cell}"' if "," in cell else cell
+    log = read(f"{HEADER},{heading}\na,q,1,{cell}\nb,q,0,{cell}", **settings).log
+    assert concepts(log.catalog, "q") == expected
+
+
+@pytest.mark.parametrize("identity", ["order", "answer_id"])
+def test_a_row_per_concept_is_one_answer_and_a_second_attempt_is_another(read, identity):
+    log = read(f"{HEADER},skill,{identity}\na,q,1,x,1\na,q,1,y,1\na,q,1,x,2\na,q,1,y,2").log
+    assert answers(log) == [("a", "q", 1)] * 2
+    assert concepts(log.catalog, "q") == ["x", "y"]
+
+
+def test_without_a_time_only_rows_with_different_concepts_are_one_answer(read):
+    assert len(read(f"{HEADER},skill\na,q,1,x\na,q,1,y\na,q,1,x\na,q,1,y").log) == 2
+
+
+def test_a_retry_within_the_same_day_is_another_answer(read):
+    assert len(read(f"{HEADER},date\na,q,0,2024-01-01\na,q,1,2024-01-01").log) == 2
+
+
+def test_a_question_named_by_several_columns(read):
+    data = read("student,unit,step,correct\na,x | y,z,1\na,x,y | z,0\nb,x,y | z,0", question=["unit", "step"])
+    assert len(data.log.catalog.questions) == 2
+    assert data.id_columns == ["student", "unit", "step"]
+
+
+def test_other_columns_are_used_only_when_named(read):
+    text = f"{HEADER},hints,device\na,q,1,2,phone\nb,q,0,,laptop"
+    plain, log = read(text), read(text, extra=["hints", "device"]).log
+    assert not plain.log.numbers
+    assert "Ignored columns: 'hints', 'device'." in plain.notes
+    np.testing.assert_equal(log.numbers["hints"], [2, np.nan])
+    assert list(log.catalog.values["device"][log.categories["device"]]) == ["phone", "laptop"]
+
+
+def test_columns_recorded_during_the_answer():
+    assert all(map(recorded_during_answer, ["hint_count", "Step Duration (sec)", "ms_first_response", "Confidence"]))
+    assert not any(map(recorded_during_answer, ["device", "school_id", "timestamp"]))
+
+
+def test_blank_outcomes_are_the_test_rows(read):
+    data = read(f"{HEADER},note\nb,q,, 01\na,q,1,\na,r,,x")
+    assert [answers(data.log)[row] for row in data.test_rows] == [("b", "q", -1), ("a", "r", -1)]
+    assert data.test_table["note"].tolist() == [" 01", "x"]
+
+
+def test_the_labels_of_a_test_file_leave_no_trace(read):
+    header = "student,question,option,key"
+    log = read(f"{header}\na,q,A,A", {"test": f"{header}\nb,q,C,D"}).log
+    assert (log.correct[1], log.option[1], log.key[1]) == (-1, -1, -1)
+    assert list(log.catalog.options) == ["A"]
+
+
+@pytest.mark.parametrize("test", ["student,question,order\na,q,1", f"{HEADER}\na,q,1"])
+def test_a_test_row_that_is_a_training_row_hides_its_label(read, test):
+    data = read(f"{HEADER},order\na,q,1,1\na,r,0,2", {"test": test})
+    assert answers(data.log) == [("a", "r", 0), ("a", "q", -1)]
+
+
+@pytest.mark.parametrize("text", [f"{HEADER}\na,q,1\na,r,0\na,q,", f"{HEADER},order\na,q,1,1\na,r,0,2\na,q,,1"])
+def test_a_blank_row_that_is_a_training_row_hides_its_label(read, text):
+    assert answers(read(text).log) == [("a", "r", 0), ("a", "q", -1)]
+
+
+def test_an_empty_test_table_gives_no_test_rows(read):
+    data = read(f"{HEADER}\na,q,1", {"test": "student,question\n"})
+    assert (data.test_table, len(data.test_rows)) == (None, 0)
+
+
+def test_tables_beside_the_answers(read):
+    beside = {
+        "questions": 'question,subjects,key\nq,"[1, 9]",B\nunseen,[2],A',
+        "subjects": "SubjectId,ParentId\n9,NULL\n5,9\n1,5\n2,9",
+        "students": "student,gender,date_of_birth\na,f,2008-05-01\nb,,9999-01-01\nabsent,m,",
+    }
+    log = read("student,question,option\na,q,B\nb,q,A", beside).log
+    catalog = log.catalog
+    assert answers(log) == [("a", "q", 1), ("b", "q", 0)]
+    assert (concepts(catalog, "q"), concepts(catalog, "unseen")) == (["9", "5", "1"], ["9", "2"])
+    assert dict(zip(catalog.concepts, catalog.concept_level, strict=True)) == {"9": 0, "5": 1, "2": 1, "1": 2}
+    assert list(catalog.students) == ["a", "b"]
+    assert catalog.traits["gender"].tolist() == [0, -1]
+    np.testing.assert_equal(catalog.birth, [seconds("2008-05-01"), np.nan])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Student,Q1,Q2,Total\nKey,A,B,2\na,A,,1\nb,c,B,1",
+        "Mock exam\n,Q1,Q2\na,A,-\nb,C,b\nAnswer key,A,B",
+        "Name,Student,Q1,Q2\nKEY,,A,B\nAl,a,A,\nAl,b,C,B",
+        "Pupil,Q1,Q2\na,1,\nb,0,1",
+    ],
+)
+def test_exam_sheets(read, text):
+    data = read(text)
+    assert answers(data.log) == [("a", "Q1", 1), ("b", "Q1", 0), ("b", "Q2", 1)]
+    assert data.test_table is None
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "message"),
+    [
+        ("", {}, "is empty"),
+        (HEADER, {}, "no rows"),
+        ("who,question,correct\na,q,1", {}, "no student column.*--student"),
+        ("student,question\na,q", {}, "no outcome column.*--correct"),
+        (f"{HEADER}\na,q,", {}, "no row with an outcome"),
+        (f"{HEADER}\na,q,1", {"time": "when"}, "no column 'when' for --time"),
+        (f"{HEADER},score\na,q,1,1", {}, "'correct', 'score'.*--correct"),
+        (f"{HEADER},Correct\na,q,1,0", {}, "--correct"),
+        (f"{HEADER},correct\na,q,1,0", {}, "--correct"),
+        (f"{HEADER}\na,q,1\nb,q,maybe", {}, "'correct', data row 2: 'maybe' is neither right nor wrong"),
+        (f"{HEADER}\na,q,1\nb,q,0.5", {}, "data row 2: '0.5'.*--pass-mark"),
+        (f"{HEADER}\na,q,1\n,q,0", {}, "data row 2: the id is blank"),
+        (f"{HEADER}\n1.23457E+18,q,1", {}, "rounded"),
+        (f"{HEADER}\na,q,1\nb,q,1,0\nc,q,1", {}, "data row 2: more cells"),
+        (f"{HEADER},date\na,q,1,01/02/2024", {}, "'01/02/2024'.*--date-order dmy or --date-order mdy"),
+        (f"{HEADER},date\na,q,1,13/02/2024", {"date_order": "mdy"}, "--date-order dmy"),
+        (f"{HEADER},date\na,q,1,13/02/2024\na,r,1,02/13/2024", {}, "all one way"),
+        (f"{HEADER},date\na,q,1,2024-02-30", {}, "not a date"),
+        (f"{HEADER},time\na,q,1,10:30", {}, "not a date"),
+        (f"{HEADER},time\na,q,1,35", {}, "--order.*--ignore"),
+        (f'{HEADER},order\na,q,1,"1,234"', {}, "thousands or a decimal"),
+        (f"{HEADER},answer_id\na,q,1,5\na,q,0,5", {}, "another outcome"),
+        (f"{HEADER},option\na,q,1,B", {"extra": ["option"]}, "gives the outcome away"),
+        (f"{HEADER}\né,q,1", {"encoding": "ascii"}, "--encoding"),
+        (f"{HEADER}\na,q,1", {"encoding": "no-such"}, "--encoding"),
+        ("Student,Q1,Q2\na,A,B\nb,A,C", {}, "exam sheet needs a row"),
+        ("Name,Q1,Q2\nKey,A,B\nAl,A,B\nAl,A,C", {}, "'Al' stands on several rows"),
+        (f"{HEADER}\n{'x' * (limits.MAX_CELL_LENGTH + 1)},q,1", {}, "limit of 10,000 characters"),
+        (f"{HEADER},option" + "".join(f"\na,q{n},1,{n}" for n in range(101)), {}, "limit is 100"),
+        (f"{HEADER},skill" + "".join(f"\na,q,1,{n}" for n in range(101)), {}, "limit of 100 concepts"),
+    ],
+    ids=lambda value: str(value)[-30:],
+)
+def test_bad_input_names_the_file_the_cause_and_the_fix(read, text, settings, message):
+    with pytest.raises(InputError, match=f"train.csv.*{message}"):
+        read(text, **settings)
+
+
+@pytest.mark.parametrize("limit", ["formats.MAX_ROWS", "coding.MAX_CONCEPTS"])
+def test_large_limits(read, monkeypatch, limit):
+    monkeypatch.setattr(f"answercast.data.readers.{limit}", 2)
+    with pytest.raises(InputError, match="limit"):
+        read(f"{HEADER},skill\na,q,1,x\na,r,1,y\na,s,1,z\n")
+
+
+def test_the_manual_states_the_limits():
+    manual = (Path(__file__).parents[3] / "docs" / "your-data.md").read_text(encoding="utf-8")
+    assert all(f"| {value:,} " in manual for name, value in vars(limits).items() if name.startswith("MAX_"))
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet", "a.xlsx"])
+def test_missing_and_damaged_files(tmp_path, name):
+    with pytest.raises(InputError, match=f"{name} does not exist"):
+        read_dataset(tmp_path / name, Schema())
+    (tmp_path / name).write_bytes(np.random.default_rng(0).bytes(500))
+    with pytest.raises(InputError, match=name):
+        read_dataset(tmp_path / name, Schema())
+    with pytest.raises(InputError, match=r"neither train\.csv"):
+        read_dataset(tmp_path, Schema())
+
+
+def test_quotes_that_first_appear_late_in_a_long_file(read):
+    log = read(HEADER + "".join(f"\n{n},q,1" for n in range(30_000)) + '\n"a ""b"",\nc",q,0').log
+    assert answers(log)[-1] == ('a "b",\nc', "q", 0)
+
+
+def test_later_rows_extend_the_catalog_and_leave_the_frame_alone(read):
+    data = read(f"{HEADER},skill,class,confidence,age\nm,q,1,x,c1,3,12", extra=["age"])
+    schema = Schema(**tomllib.loads(tomli_w.dumps(data.schema.model_dump(exclude_none=True))))
+    frame = pd.DataFrame({"User ID": ["z", "a", "a", "m"], "item": [5, 5, 5, "q"], "topic": ["y", "y", "b", "other"]})
+    before = frame.copy()
+    later = read_rows(frame, schema, data.log.catalog)
+    log = later.log
+    assert [answers(log)[row] for row in later.rows] == [("z", "5", -1), ("a", "5", -1), ("a", "5", -1), ("m", "q", -1)]
+    assert (len(log), later.id_columns) == (3, ["User ID", "item"])
+    assert (list(log.catalog.students), list(data.log.catalog.students)) == (["m", "a", "z"], ["m"])
+    assert (concepts(log.catalog, "5"), concepts(log.catalog, "q")) == (["b", "y"], ["x"])
+    assert (log.categories["group"] == -1).all()
+    assert np.isnan([log.numbers["confidence"], log.numbers["age"]]).all()
+    pd.testing.assert_frame_equal(later.table, before)
+    later.table["p_correct"] = 0.5
+    pd.testing.assert_frame_equal(frame, before)
+
+
+@pytest.mark.parametrize(
+    ("values", "text"),
+    [
+        (pd.Series([2**62 + 1]), str(2**62 + 1)),
+        (pd.Series([2**70]), str(2**70)),
+        (pd.Series([123456789012.0]), "123456789012"),
+        (pd.Series([1.1], dtype="float32"), "1.1"),
+        (pd.Series([7], dtype="Int64"), "7"),
+        (pd.Series([7.0], dtype="category"), "7"),
+        (pd.Series([True]), "True"),
+        (pd.cut(pd.Series([1]), [0, 2]), "(0, 2]"),
+        (pd.to_datetime(pd.Series(["2024-01-02"])), "2024-01-02"),
+        (pd.to_datetime(pd.Series(["2024-01-02 10:30"])), "2024-01-02 10:30:00"),
+    ],
+)
+def test_typed_columns_give_the_ids_of_their_text(values, text):
+    log = read_dataset(pd.DataFrame({"student": values, "question": "q", "correct": True}), Schema()).log
+    assert answers(log) == [(text, "q", 1)]
