@@ -35,6 +35,10 @@ class Catalog:
     values: dict[str, pd.Index] = field(default_factory=dict)  # the ids behind each trait and each category
     concept_names: dict[str, str] = field(default_factory=dict)  # by concept id, where the subject table has them
     question_key: np.ndarray = field(default_factory=lambda: np.empty(0, np.int8))  # where stated; may be short
+    precision: float = 0.0  # of the training times, in seconds: 86,400 for dates, 60 for minutes; 0 without times
+    # Extra columns of the question and student tables: float32 numbers, or int32 codes into `values`.
+    question_extras: dict[str, np.ndarray] = field(default_factory=dict)  # [questions] each
+    student_extras: dict[str, np.ndarray] = field(default_factory=dict)  # [students] each
 
     @property
     def counts_seconds(self) -> bool:
@@ -55,6 +59,12 @@ class AnswerLog:
     answer_id: np.ndarray  # uint64: a hash of the input's answer id, 0 if it has none
     categories: dict[str, np.ndarray] = field(default_factory=dict)  # int32 each: group, quiz, scheme, extras
     numbers: dict[str, np.ndarray] = field(default_factory=dict)  # float32 each: confidence, extras
+    members: dict[str, np.ndarray] = field(default_factory=dict)  # float32 each: someone else's P(right); no features
+    row: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))  # int32: position in its table, from 0
+
+    def __post_init__(self) -> None:
+        if not len(self.row):  # answers that came from no table
+            object.__setattr__(self, "row", np.full(len(self), UNKNOWN, np.int32))
 
     def __len__(self) -> int:
         return len(self.student)
