@@ -1,5 +1,8 @@
 """Choosing a device, and the precision to compute in on it."""
 
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+
 import torch
 from torch import nn
 
@@ -10,14 +13,32 @@ WIDE = 256
 
 
 def resolve_device(name: str) -> str:
-    """Turn "auto" into the best device here, and check any other name."""
+    """Turn "auto" into a CUDA card that works, or else the CPU, and check any other name. MPS has to be asked for."""
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
-        return next(kind for kind, there in available.items() if there)
+        return "cuda" if available["cuda"] and _trial_failure("cuda") is None else "cpu"
     if not available.get(name.split(":")[0]):
         here = ", ".join(kind for kind, there in available.items() if there)
         raise InputError(f"--device {name}: PyTorch finds no such device here. Use auto, or one of: {here}.")
+    if name != "cpu" and (failure := _trial_failure(name)):
+        raise InputError(f"--device {name} fails a small trial: {failure}. Use --device cpu, or another PyTorch build.")
     return name
+
+
+@cache
+def _trial_failure(device: str) -> str | None:
+    """Why a small sum goes wrong on the device. PyTorch calls a card available though it has no kernels for it."""
+    try:
+        ones = torch.ones(8, 8, device=device)
+        return None if (ones @ ones).sum().item() == 512 else "it computes a wrong result"
+    except (RuntimeError, AssertionError) as error:  # a build without CUDA raises the latter
+        return str(error).partition("\n")[0]
+
+
+def full_precision(device: str | torch.device) -> AbstractContextManager:
+    """Suspend autocast, under which cuDNN's LSTM runs in float16. Cast the block's inputs with `.float()`."""
+    kind = torch.device(device).type
+    return torch.autocast(kind, enabled=False) if torch.amp.is_autocast_available(kind) else nullcontext()
 
 
 def mixed_precision(device: str, network: nn.Module) -> torch.autocast:
