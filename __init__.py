@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .errors import InputError
+from .numba_cache import ensure_numba_cache
 
 if TYPE_CHECKING:
     from .pipelines.fit import fit
@@ -14,10 +15,12 @@ if TYPE_CHECKING:
     from .pipelines.study import study
     from .pipelines.tune import tune
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = ["InputError", "Run", "fit", "load", "study", "tune"]
 
 _HOMES = {"fit": "fit", "load": "run", "Run": "run", "study": "study", "tune": "tune"}
+
+ensure_numba_cache()
 
 
 def __getattr__(name: str) -> Any:

@@ -4,9 +4,10 @@ import inspect
 import io
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from inspect import Parameter
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NoReturn
 
 import typer
 from typer import Argument, Option
@@ -14,7 +15,10 @@ from typer import Argument, Option
 import answercast
 
 from ..data.readers.schema import Schema
+from .runtime.messages import logger
 from .runtime.screen import Screen
+from .runtime.signals import exit_on_sigterm
+from .settings import Settings
 
 DEMO_ANSWERS = 20_000
 
@@ -30,119 +34,126 @@ RunPath = Annotated[Path, Argument(help="A folder made by `fit`.")]
 File = Annotated[Path, Argument(help="A table of answers.")]
 RunOut = Annotated[Path, Option(help="The run folder to write.")]
 Config = Annotated[Path | None, Option(help="Settings in TOML, such as a run's config.toml.")]
-Mode = Annotated[Literal["fill", "forecast"] | None, Option(help="Fill in missing answers, or forecast next ones.")]
-Preset = Annotated[Literal["fast", "default", "best", "paper"] | None, Option(help="How much time to spend.")]
-Models = Annotated[str | None, Option(help="The models to use, such as lightgbm,bst.")]
-Device = Annotated[str | None, Option(help="auto, cpu, cuda or mps.")]
-Seed = Annotated[int | None, Option(help="Seeds the folds and the training, never the holdout.")]
-Workers = Annotated[int | None, Option(help="How many cores to use. By default, all.")]
 Test = Annotated[Path | None, Option(help="The rows to predict, if DATA does not hold them.")]
-Ray = Annotated[str | None, Option(help="The address of a Ray cluster to train on.")]
-Template = Annotated[Path | None, Option(help="Another competition's sample submission, filled in as submission.csv.")]
+Replace = Annotated[bool, Option("--replace", help="Delete a run of other students that --out holds.")]
+
+SETTINGS = {name for name, field in Settings.model_fields.items() if field.description}
+Command = Callable[..., None]
 
 
-def with_column_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's `**columns` into one option for each field of `Schema`."""
-    own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
-    for name, field in Schema.model_fields.items():
-        option = Option(help=field.description, rich_help_panel="Columns and spellings")
-        annotation = Annotated[field.annotation, option]  # type: ignore[name-defined]
-        own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
-    command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
-    return command
+def with_options(settings: Collection[str] = (), columns: bool = True) -> Callable[[Command], Command]:
+    """Turn a command's `**options` into one option for each of these fields of `Settings`, and for each of `Schema`.
+
+    A field can name its option, as in `json_schema_extra={"flag": "--plugin"}`.
+    """
+
+    def decorate(command: Command) -> Command:
+        own = {name: p for name, p in inspect.signature(command).parameters.items() if p.kind != p.VAR_KEYWORD}
+        fields = [(name, field, "Settings") for name, field in Settings.model_fields.items() if name in settings]
+        fields += [(name, field, "Columns and spellings") for name, field in Schema.model_fields.items() if columns]
+        for name, field, panel in fields:
+            flags = [str(field.json_schema_extra["flag"])] if isinstance(field.json_schema_extra, dict) else []
+            option = Option(*flags, help=field.description, rich_help_panel=panel)
+            annotation = Annotated[field.annotation | None, option]  # type: ignore[name-defined]
+            own.setdefault(name, Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+        command.__signature__ = inspect.Signature(list(own.values()))  # type: ignore[attr-defined]
+        command.__annotations__ = {name: parameter.annotation for name, parameter in own.items()}
+        return command
+
+    return decorate
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"answercast {answercast.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
-def demo(out: RunOut = Path("runs/demo")) -> None:
+def demo(out: RunOut = Path("runs/demo"), replace: Replace = False) -> None:
     """Simulate a small challenge and fit it."""
     from ..data.simulate import simulate
 
     with tempfile.TemporaryDirectory() as folder:
         simulate(DEMO_ANSWERS, Path(folder))
-        answercast.fit(folder, out)
+        answercast.fit(folder, out, replace=replace)
 
 
 @app.command()
-@with_column_options
+@with_options(SETTINGS)
 def fit(
-    data: Data,
-    out: RunOut,
-    test: Test = None,
-    mode: Mode = None,
-    preset: Preset = None,
-    models: Models = None,
-    config: Config = None,
-    time_limit: Annotated[float | None, Option(help="Seconds for the whole run.")] = None,
-    device: Device = None,
-    seed: Seed = None,
-    workers: Workers = None,
-    ray: Ray = None,
-    template: Template = None,
-    **columns: Any,
+    data: Data, out: RunOut, test: Test = None, config: Config = None, replace: Replace = False, **options: Any
 ) -> None:
     """Train every model, stack them, and predict the test rows. Run again, it resumes."""
-    answercast.fit(**_flat(locals()))
+    answercast.fit(data, out, test=test, config=config, replace=replace, **options)
 
 
 @app.command()
-@with_column_options
+@with_options(SETTINGS - {"mode"}, columns=False)
+def refit(run: RunPath, **options: Any) -> None:
+    """Train again from the run's stored answers and settings."""
+    answercast.load(run).refit(**options)
+
+
+@app.command()
+@with_options(SETTINGS - {"template"})
 def tune(
     data: Data,
     out: RunOut,
     trials: Annotated[int, Option(help="Trials for each model, those of earlier calls included.")] = 20,
     test: Test = None,
-    mode: Mode = None,
-    preset: Preset = None,
-    models: Models = None,
     config: Config = None,
     time_limit: Annotated[float | None, Option(min=1, help="Seconds after which no model gets a new trial.")] = None,
-    device: Device = None,
-    seed: Seed = None,
-    workers: Workers = None,
-    ray: Ray = None,
-    **columns: Any,
+    **options: Any,
 ) -> None:
     """Search for better settings with Optuna, and write best.toml for `fit --config`. Run again, it resumes."""
-    answercast.tune(**_flat(locals()))
+    answercast.tune(data, out, trials=trials, test=test, config=config, time_limit=time_limit, **options)
 
 
 @app.command()
-@with_column_options
+@with_options({"workers"})
 def study(
     data: Data,
     out: Annotated[Path, Option(help="The folder to write.")],
     labels: Annotated[Path | None, Option(help="The test rows with their outcomes. Without it, a holdout.")] = None,
     seeds: Annotated[int, Option(min=1)] = 3,
     models: Annotated[str | None, Option(help="Some of irt,mf,mirt,neuralcd.")] = None,
-    workers: Workers = None,
-    **columns: Any,
+    **options: Any,
 ) -> None:
     """Rerun the EIRS paper's experiments: plain training, popularity sampling and EIRS."""
-    answercast.study(**_flat(locals()))
-
-
-def _flat(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if name != "columns"} | arguments["columns"]
+    answercast.study(data, out, labels=labels, seeds=seeds, models=models, **options)
 
 
 @app.command()
-@with_column_options
+@with_options()
 def predict(
-    run: RunPath, file: File, out: Annotated[Path, Option(help="The CSV file to write.")], **columns: Any
+    run: RunPath,
+    file: File,
+    out: Annotated[Path, Option(help="The file to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.")],
+    **columns: Any,
 ) -> None:
     """Predict each row of FILE. Its labelled rows count as history for the others."""
-    from .reports.outputs import write_csv
+    from .reports.table_files import check_table_path, write_table
 
     if out.exists() and file.exists() and out.samefile(file):
         raise answercast.InputError(f"--out would overwrite {file}. Give it another name.")
+    check_table_path(out, writer="predict")
     predictions = answercast.load(run).predict(file, **columns)
-    write_csv(predictions, out)
-    Screen().say(f"Wrote {len(predictions):,} predictions to {out}.")
+    write_table(predictions, out, writer="predict")
+    logger.info(f"Wrote {len(predictions):,} predictions to {out}.")
 
 
 @app.command()
-@with_column_options
+@with_options()
 def evaluate(run: RunPath, file: File, **columns: Any) -> None:
     """Score the run on a labelled file."""
     from ..ensemble.metrics import as_table
@@ -152,7 +163,7 @@ def evaluate(run: RunPath, file: File, **columns: Any) -> None:
 
 
 @app.command()
-@with_column_options
+@with_options()
 def diagnose(
     run: RunPath,
     file: Annotated[Path | None, Argument(help="A table of answers, whose students alone are diagnosed.")] = None,
@@ -160,24 +171,24 @@ def diagnose(
     **columns: Any,
 ) -> None:
     """Write mastery.csv and questions.csv."""
-    if out and (out / "questions.csv").exists() and not (out / "mastery.csv").exists():
-        raise answercast.InputError(f"{out} has a questions.csv that is not a diagnosis. Give --out another folder.")
     diagnosis = answercast.load(run).diagnose(file, **columns)
     for path in diagnosis.write(out or (run / "diagnoses" / file.stem if file else run)):
-        Screen().say(f"Wrote {path}.")
+        logger.info(f"Wrote {path}.")
 
 
 @app.command()
 def report(run: RunPath) -> None:
     """Write report.html again."""
-    Screen().say(f"Wrote {answercast.load(run).report()}.")
+    logger.info(f"Wrote {answercast.load(run).report()}.")
 
 
 @app.command()
-def submit(run: RunPath, template: Template = None) -> None:
+def submit(
+    run: RunPath, template: Annotated[Path | None, Option(help="A sample submission to fill in.")] = None
+) -> None:
     """Write and check the submission zips again."""
     for path in answercast.load(run).submit(template):
-        Screen().say(f"Wrote {path}.")
+        logger.info(f"Wrote {path}.")
 
 
 @app.command()
@@ -190,7 +201,7 @@ def simulate(
     from ..data.simulate import simulate
 
     simulate(answers, out, seed)
-    Screen().say(f"Wrote {answers:,} answers to {out}.")
+    logger.info(f"Wrote {answers:,} answers to {out}.")
 
 
 @app.command()
@@ -208,11 +219,17 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the letters of a student's name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="answercast")
+        with exit_on_sigterm():
+            app(prog_name="answercast")
     except answercast.InputError as error:
-        Screen(stderr=True).say(f"Error: {error}")
-        sys.exit(2)
+        _fail(str(error))
     except OSError as error:  # a full disk, or a folder that cannot be written
         place = f"{error.filename}: " if error.filename else ""
-        Screen(stderr=True).say(f"Error: {place}{error.strerror or error}. Fix that and run the same command again.")
-        sys.exit(2)
+        _fail(f"{place}{error.strerror or error}. Fix that and run the same command again.")
+    except MemoryError:
+        _fail("There is not enough memory. Finished work is kept: run the same command with fewer --workers.")
+
+
+def _fail(message: str) -> NoReturn:
+    logger.error(f"Error: {message}")
+    sys.exit(2)

@@ -1,22 +1,26 @@
 """What `fit` and `tune` start from: the problem, the run folder's stages, the features, and somewhere to run tasks."""
 
-import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from .. import __version__
+from ..data.duplicates import find_twins
 from ..data.readers.formats import Source
 from ..data.storage import dump_log
+from ..data.timeline import Timeline
 from ..ensemble.folds import TrainingSet
 from ..features.maker import FeatureMaker
 from ..models import model_class
 from .prepare import prepare
+from .problem import Problem, pose
 from .runtime import executors
+from .runtime.messages import logger
 from .runtime.screen import Screen
 from .settings import Settings
-from .store.folder import Files, RunFolder, fingerprint
+from .store.folder import Files, RunFolder, Snapshot, fingerprint
+from .store.sources import stored_dataset, stored_settings
 
 SMALL = 10_000
 """Below this many rows, starting worker processes takes longer than they save."""
@@ -24,27 +28,58 @@ PER_GPU = 2
 """Each process keeps its own copy of the data on the device."""
 
 
-class Job:
-    """Making one reads and checks the input, and writes nothing."""
+def code_versions(settings: Settings) -> dict[str, dict[str, Any]]:
+    """The versions of the code that these settings use, by kind and name. A run made by other versions is refitted.
 
-    def __init__(
-        self,
+    A model's version goes into the keys of its own stages, and every other kind into the keys of all.
+    """
+    return {"families": {}, "models": {}}
+
+
+class Job:
+    """Making one writes nothing. `given` is what the user set, and `settings` is that with the rest decided."""
+
+    def __init__(self, problem: Problem, given: Settings, folder: RunFolder, screen: Screen) -> None:
+        self.began = screen.seconds.began
+        self.problem, self.given, self.folder, self.screen = problem, given, folder, screen
+        self.settings, self.workers = problem.settings, problem.settings.cores
+        self.stages: dict[str, Any] = {}
+        self.versions = code_versions(self.settings)
+        plan = self.settings.model_dump(include={"mode", "seed", "folds", "tables_per_fold", "fold_unit", "max_rows"})
+        self.data_key = fingerprint(*dump_log(problem.timeline.log).values())
+        self.key = fingerprint(__version__, self.versions | {"models": None}, self.data_key, plan)
+
+    @classmethod
+    def from_files(
+        cls,
         data: Source | str,
         test: Source | str | None,
         out: Path | str,
         config: Path | str | None,
         quiet: bool,
         options: dict[str, Any],
-    ) -> None:
-        self.began, self.screen, self.folder = time.monotonic(), Screen(quiet), RunFolder(Path(out))
-        self.folder.check_writable()
-        self.given = Settings.gather(config, options)
-        self.problem = prepare(data, test, self.given, self.screen)
-        self.settings, self.workers = self.problem.settings, self.problem.settings.cores
-        self.stages: dict[str, Any] = {}
-        plan = self.settings.model_dump(include={"mode", "seed", "folds", "tables_per_fold", "fold_unit", "max_rows"})
-        self.data_key = fingerprint(*dump_log(self.problem.timeline.log).values())
-        self.key = fingerprint(__version__, self.data_key, plan)
+    ) -> Self:
+        screen, folder = Screen(quiet), RunFolder(Path(out))
+        folder.check_writable()
+        given = Settings.given(config, options)
+        return cls(prepare(data, test, given.with_models(), screen), given, folder, screen)
+
+    @classmethod
+    def from_store(cls, saved: Snapshot, folder: RunFolder, quiet: bool, options: dict[str, Any]) -> Self:
+        """The stored answers were ordered and checked for the run's mode, so that stays. The rest is decided afresh."""
+        screen, mode = Screen(quiet), saved.manifest()["metrics"]["mode"]
+        with screen.stage("reading"):
+            given = Settings.given(stored_settings(saved), options)
+            dataset, settings = stored_dataset(saved), given.with_models().model_copy(update={"mode": mode})
+            problem = pose(dataset, Timeline(dataset.log, mode), find_twins(dataset.log), settings, str(saved.path))
+        return cls(problem, given, folder, screen)
+
+    def model_key(self, name: str) -> str:
+        return fingerprint(self.key, self.versions["models"].get(name), self.settings.model[name])
+
+    def keep(self, name: str, files: Files) -> None:
+        """Store a stage that is named after its content."""
+        self.stage(name, fingerprint(*files.values()), lambda: files)
 
     def stage(self, name: str, key: str, make: Callable[[], Files]) -> Files:
         """The stage's files, from the folder if it has them whole."""
@@ -55,9 +90,9 @@ class Job:
 
     def features(self) -> tuple[FeatureMaker, TrainingSet]:
         problem, settings, screen = self.problem, self.settings, self.screen
-        screen.say(", ".join(f"{count:,} {name}" for name, count in problem.counts.items()) + ".")
+        logger.info(", ".join(f"{count:,} {name}" for name, count in problem.counts.items()) + ".")
         sample = f", trained on a sample of {settings.max_rows:,} rows" * (len(problem.timeline) > settings.max_rows)
-        screen.say(
+        logger.info(
             f"Mode {settings.mode}, preset {settings.preset}: {', '.join(settings.model)}, "
             f"on {settings.trained_folds} of {settings.folds} folds of {settings.fold_unit}{sample}. "
             f"Workers: {self.workers}."

@@ -1,8 +1,12 @@
 """A finished run: what `fit` returns and `load` opens."""
 
+import shutil
+import tempfile
+import weakref
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from threading import Lock
+from typing import Any, Self
 
 import joblib
 import numpy as np
@@ -10,22 +14,27 @@ import pandas as pd
 
 from ..data.log import UNKNOWN
 from ..data.readers.formats import Source
-from ..data.storage import restore_log
 from ..data.timeline import Timeline
-from ..ensemble.metrics import Scores, as_table, score
+from ..ensemble.metrics import Scores, score
 from ..ensemble.predictor import Chances, Predictor
 from ..errors import InputError
 from ..features.maker import FeatureMaker
+from ..files import claim
 from ..models.base import Outcomes
 from .modes import future_error, mostly_future
 from .prepare import as_source
+from .refit import is_outdated, refit, upgrade
 from .reports.diagnosis import Diagnosis, diagnose
-from .reports.outputs import with_predictions
+from .reports.outputs import leaderboard, with_predictions
 from .reports.report import write_report
 from .reports.submission import fill_template, write_submissions
 from .requests import Joined, join_request
+from .runtime.messages import command
+from .saving import SUBMISSION
 from .settings import Settings
-from .store.folder import RunFolder
+from .store.folder import RunFolder, Snapshot
+from .store.migration import adopt_old_outputs
+from .store.sources import stored_log
 from .store.stages import load_predictor, restore_table
 
 
@@ -35,24 +44,25 @@ def load(path: Path | str, *, device: str = "cpu", workers: int | None = None) -
 
 
 class Run:
+    """The run as it was when it was opened. A later fit in its folder does not change it."""
+
     def __init__(self, path: Path, device: str = "cpu", workers: int | None = None) -> None:
         self.path, self._device, self._workers = path, device, workers or joblib.cpu_count()
-        self._folder = RunFolder(path.absolute())
-        self._manifest = RunFolder(path).manifest()
-        if "stages" not in self._manifest:
-            raise InputError(f"{path} holds a fit that has not finished. Run the same `fit` again to resume it.")
-        self.settings = Settings.model_validate(self._manifest["settings"])
-        self.metrics: dict[str, Any] = self._manifest["metrics"]
-        self.mode = self.metrics["mode"]
+        self._folder, self._upgrading = RunFolder(path.absolute()), Lock()
+        self._open(RunFolder(path).snapshot())
+
+    def __reduce__(self) -> tuple:
+        """A copy, as for another process, opens the folder again."""
+        return Run, (self._folder.path, self._device, self._workers)
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}, mode={self.mode!r})"
 
     def leaderboard(self) -> pd.DataFrame:
         """Each model's scores on the sealed holdout, best first, and its training time summed over the folds."""
-        table = as_table(self.metrics["holdout"] | {"question mean": self.metrics["baseline"]})
-        return table.assign(seconds=pd.Series(self.metrics["seconds"]["models"]))
+        return leaderboard(self.metrics)
 
+    @command
     def predict(self, data: Source | str, **columns: Any) -> pd.DataFrame:
         """The rows of `data`, with `p_correct` and one `p_option_<label>` per option.
 
@@ -61,6 +71,7 @@ class Run:
         joined = self._join(as_source(data), columns, hide=False)
         return with_predictions(joined.file.table, self._chances(joined)["final"].take(joined.file.rows), self._options)
 
+    @command
     def evaluate(self, data: Source | str, **columns: Any) -> dict[str, Scores]:
         """Every model's scores on a labelled file, laid out like `holdout` in the metrics.
 
@@ -72,39 +83,83 @@ class Run:
             raise InputError(f"{joined.name} has no outcomes to score. Name their column with --correct.")
         return {name: score(chances, outcomes) for name, chances in self._chances(joined).items()}
 
+    @command
     def diagnose(self, data: Source | str | None = None, **columns: Any) -> Diagnosis:
         """The questions, and the mastery of every student or of those in `data`, whose answers join the stored ones."""
         if data is None:
-            return diagnose(self._stage("diagnosis"), self._history)
+            return diagnose(self._current.stage("diagnosis"), self._history)
         file, timeline, *_ = self._join(as_source(data), columns, hide=False)
-        return diagnose(self._stage("diagnosis"), timeline.take(np.isin(timeline.log.student, file.log.student)))
+        return diagnose(
+            self._current.stage("diagnosis"), timeline.take(np.isin(timeline.log.student, file.log.student))
+        )
 
+    @command
+    def refit(self, *, quiet: bool = False, **options: Any) -> Self:
+        """Train again from the stored answers and the settings given to `fit`, which `options` may change."""
+        self._open(refit(self._folder, quiet, {"workers": self._workers} | options))
+        return self
+
+    @command
     def report(self) -> Path:
-        """Write report.html again."""
-        return write_report(self._folder, self.diagnose(), self._history.log)
+        """Write report.html again, for the run that the folder holds now."""
+        run = self._latest()
+        claim(self._folder.path / "report.html")
+        return write_report(run._current, run.diagnose(), run._history.log)
 
     def submit(self, template: Path | str | None = None) -> list[Path]:
         """Write and check the submission zips again, and fill in another competition's `template` if given."""
-        if "predictions" not in self._manifest["stages"]:
+        saved = self._latest()._saved
+        if "predictions" not in saved.manifest()["stages"]:
             raise InputError(f"{self.path} was fitted without test rows, so there is nothing to submit. Use `predict`.")
-        predictions = restore_table(self._stage("predictions"))
-        written = write_submissions(predictions, self._manifest["id_columns"], self.path)
+        predictions = restore_table(saved.stage("predictions"))
+        written = write_submissions(predictions, saved.manifest()["id_columns"], self.path)
         if template:
-            fill_template(Path(template), predictions, self.path / "submission.csv")
-            written.append(self.path / "submission.csv")
+            fill_template(Path(template), predictions, self.path / SUBMISSION)
+            written.append(self.path / SUBMISSION)
         return written
 
-    def _stage(self, name: str) -> dict[str, bytes]:
-        return self._folder.read_stage(self._manifest["stages"][name])
+    def _open(self, saved: Snapshot) -> None:
+        self._saved, manifest = saved, saved.manifest()
+        self.settings = Settings.model_validate(manifest["settings"])
+        self.metrics: dict[str, Any] = manifest["metrics"]
+        self.mode = self.metrics["mode"]
+        for cached in ("_current", "_history", "_predictor"):
+            vars(self).pop(cached, None)
+
+    def _latest(self) -> "Run":
+        """Before writing outputs into the folder, since they must describe the run that is there."""
+        adopt_old_outputs(self._folder)
+        return Run(self._folder.path, self._device, self._workers) if self._superseded else self
+
+    @property
+    def _superseded(self) -> bool:
+        return self._folder.manifest() != self._saved.manifest()
+
+    @cached_property
+    def _current(self) -> Snapshot:
+        """The run with stages that this version can use. It is upgraded if need be."""
+        with self._upgrading:
+            if is_outdated(self._saved):
+                in_place = not (self._folder.read_only or self._superseded)
+                folder = self._folder if in_place else self._temporary_folder()
+                self._open(upgrade(self._saved, folder, {"device": self._device, "workers": self._workers}))
+            return self._saved
+
+    def _temporary_folder(self) -> RunFolder:
+        """It goes when this object does."""
+        path = Path(tempfile.mkdtemp(prefix="answercast-run-"))
+        weakref.finalize(self, shutil.rmtree, path, ignore_errors=True)
+        return RunFolder(path)
 
     @cached_property
     def _history(self) -> Timeline:
-        return Timeline(restore_log(self._stage("history")), self.mode)
+        return Timeline(stored_log(self._current), self.mode)
 
     @cached_property
     def _predictor(self) -> Predictor:
-        maker = FeatureMaker.restore(self._stage("tables"))
-        return load_predictor(self._folder, self._manifest["stages"], maker, self.settings, self._device)
+        saved = self._current
+        maker = FeatureMaker.restore(saved.stage("tables"))
+        return load_predictor(saved, saved.manifest()["stages"], maker, self.settings, self._device)
 
     @property
     def _options(self) -> pd.Index:
@@ -118,4 +173,4 @@ class Run:
 
     def _join(self, source: Source, columns: dict[str, Any], hide: bool) -> Joined:
         given = {field: value for field, value in columns.items() if value is not None}
-        return join_request(self._history, source, self._manifest["schema"], given, hide)
+        return join_request(self._history, source, self._current.manifest()["schema"], given, hide)

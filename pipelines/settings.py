@@ -2,17 +2,19 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
-import joblib
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from ..data.readers.schema import Schema
-from ..ensemble.settings import StackSettings
 from ..errors import InputError
 from ..models import PRESET_MODELS, REGISTRY, model_class
-from ..models.base import ModelSettings
+from .store.old_settings import without_old_defaults
+
+if TYPE_CHECKING:  # the command line reads this file for its options, so it imports nothing heavy
+    from ..ensemble.settings import StackSettings
+    from ..models.base import ModelSettings
 
 Preset = Literal["fast", "default", "best", "paper"]
 Checked = TypeVar("Checked", bound=BaseModel)
@@ -21,50 +23,74 @@ FOLDS = {"fast": (3, 2), "default": (5, 3), "best": (10, 3), "paper": (5, 1)}
 """Model folds, and table folds in each."""
 LARGE, LARGE_FOR_FAST = 1_500_000, 100_000
 """From this many answers on, one model per kind is trained instead of one per fold."""
+CONFIG_FORMAT = {"format": 2}
+"""Marks the settings files that we write, to tell them from those of 0.1.0."""
+OF_THIS_MACHINE = {"device", "workers", "ray", "template"}
+"""A run may be moved or come from a stranger, so a refit takes none of these from it."""
 
 
 class Settings(BaseModel):
-    """None means that the preset and the data decide."""
+    """None means that the preset and the data decide. A field with a description is an option of the command line."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    preset: Preset = "default"
-    mode: Literal["fill", "forecast"] | None = None
-    seed: int = Field(0, ge=0, lt=2**31 - 100)
-    device: str = "auto"
-    workers: int | None = Field(None, ge=1)
-    ray: str | None = None
-    time_limit: float | None = Field(None, gt=0)
-    template: str | None = None
+    mode: Literal["fill", "forecast"] | None = Field(
+        None, description="Fill in missing answers, or forecast next ones."
+    )
+    preset: Preset = Field("default", description="How much time to spend.")
+    models: list[str] | None = Field(None, min_length=1, description="The models to use, such as lightgbm,bst.")
+    time_limit: float | None = Field(None, gt=0, description="Seconds for the whole run.")
+    device: str = Field("auto", description="auto, cpu, cuda or mps.")
+    seed: int = Field(0, ge=0, lt=2**31 - 100, description="Seeds the folds and the training, never the holdout.")
+    workers: int | None = Field(None, ge=1, description="How many cores to use. By default, all.")
+    ray: str | None = Field(None, description="The address of a Ray cluster to train on.")
+    template: str | None = Field(None, description="Another competition's sample submission, to fill in.")
     folds: int | None = Field(None, ge=2, le=20)
     trained_folds: int | None = Field(None, ge=1)
     tables_per_fold: int | None = Field(None, ge=1, le=6)
     fold_unit: Literal["students", "rows"] | None = None
     max_rows: int = Field(2_000_000, ge=100)
     bagging: bool | None = None
-    models: list[str] | None = Field(None, min_length=1)
     columns: Schema = Schema()
     model: dict[str, dict[str, Any]] = {}
     stack: dict[str, Any] = {}
 
+    @field_validator("models", mode="before")
+    @classmethod
+    def _split_at_commas(cls, names: Any) -> Any:
+        names = [names] if isinstance(names, str) else names
+        if not isinstance(names, list | tuple):
+            return names
+        return [part.strip().lower() for name in names for part in str(name).split(",") if part.strip()]
+
     @classmethod
     def gather(cls, config: str | Path | None, options: dict[str, Any]) -> Self:
-        """A config file's settings under the options that are not None. Column options may stand beside the rest."""
-        values = _read_toml(Path(config)) if config else {}
+        """What the user gave, with every setting of the models spelled out."""
+        return cls.given(config, options).with_models()
+
+    @classmethod
+    def given(cls, config: str | Path | dict[str, Any] | None, options: dict[str, Any]) -> Self:
+        """A config's settings under the options that are not None. Column options may stand beside the rest."""
+        values = config if isinstance(config, dict) else _read_config(Path(config)) if config else {}
         given = {name: str(v) if isinstance(v, Path) else v for name, v in options.items() if v is not None}
-        if isinstance(given.get("models"), str):
-            given["models"] = [name.strip().lower() for name in given["models"].split(",") if name.strip()]
         columns = {name: given.pop(name) for name in Schema.model_fields if name in given}
-        merged = _overlay(_overlay(values, given), {"columns": columns})
-        settings = check(cls, merged, str(config) if config else "The options")
+        merged = overlay(overlay(values, given), {"columns": columns})
+        merged.pop("format", None)
+        settings = check(cls, merged, str(config) if isinstance(config, str | Path) else "The options")
         if settings.device not in ("auto", "cpu") and not settings.ray:
             from ..models.networks.devices import resolve_device
 
             resolve_device(settings.device)
-        return settings.with_models()
+        return settings
+
+    def as_given(self) -> dict[str, Any]:
+        """Only what was set, so that the defaults of the day apply to the rest."""
+        return self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
 
     @property
     def cores(self) -> int:
+        import joblib
+
         return self.workers or joblib.cpu_count()
 
     def with_models(self) -> Self:
@@ -77,11 +103,13 @@ class Settings(BaseModel):
             update={"models": names, "model": model, "stack": self.of_stack().model_dump(mode="json")}
         )
 
-    def of_model(self, name: str) -> ModelSettings:
+    def of_model(self, name: str) -> "ModelSettings":
         model = model_class(name)
         return check(model.Settings, model.PRESETS.get(self.preset, {}) | self.model.get(name, {}), f"[model.{name}]")
 
-    def of_stack(self) -> StackSettings:
+    def of_stack(self) -> "StackSettings":
+        from ..ensemble.settings import StackSettings
+
         return check(StackSettings, StackSettings.PRESETS.get(self.preset, {}) | self.stack, "[stack]")
 
     def for_data(self, mode: str, answers: int, students: int) -> Self:
@@ -99,7 +127,7 @@ class Settings(BaseModel):
         return self.model_copy(update=chosen | {"mode": mode, "folds": folds, "trained_folds": trained})
 
     def to_toml(self) -> str:
-        return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True, exclude={"ray"}))
+        return tomli_w.dumps(CONFIG_FORMAT | self.model_dump(mode="json", exclude_none=True, exclude={"ray"}))
 
 
 def check(kind: type[Checked], values: dict[str, Any], source: str) -> Checked:
@@ -111,15 +139,16 @@ def check(kind: type[Checked], values: dict[str, Any], source: str) -> Checked:
         raise InputError(f"{source}: {'.'.join(map(str, first['loc']))}: {cause}.") from None
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _read_config(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
+        values = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot read the config file {path}: {error}. It should be TOML, like a run's config.toml."
         ) from None
+    return values if "format" in values else without_old_defaults(values)
 
 
-def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    both = {k: _overlay(under[k], v) for k, v in over.items() if isinstance(v, dict) and isinstance(under.get(k), dict)}
+def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    both = {k: overlay(under[k], v) for k, v in over.items() if isinstance(v, dict) and isinstance(under.get(k), dict)}
     return under | over | both

@@ -17,6 +17,7 @@ from ..data.timeline import Timeline
 from ..ensemble.metrics import history_bands, score
 from ..ensemble.predictor import Chances
 from ..errors import InputError
+from ..files import RECORDS, check_replaceable, claim
 from ..models import BACKBONES, model_class
 from ..models.base import Examples, Inputs, Outcomes, Runtime
 from ..models.cdm.consistency import consistency_test
@@ -24,9 +25,10 @@ from ..models.cdm.model import CDM, CDMSettings
 from .job import SMALL
 from .prepare import as_source, prepare
 from .problem import Problem
-from .reports.outputs import write_csv
 from .reports.page import Lines, Section, Table, write_page
+from .reports.table_files import write_table
 from .runtime import executors
+from .runtime.messages import command, logger
 from .runtime.screen import Screen
 from .settings import Settings
 
@@ -60,6 +62,7 @@ class Fit(NamedTuple):
     seed: int = 0
 
 
+@command
 def study(
     data: Source | str,
     out: Path | str,
@@ -74,8 +77,9 @@ def study(
     The scores are on `labels`, the test rows with their outcomes, or else on the sealed holdout.
     """
     out, screen, ours = Path(out), Screen(quiet), {"study.html", *(f"{name}.csv" for name in TABLES)}
-    if out.is_file() or ((held := {path.name for path in out.glob("*")}) and ("study.html" not in held or held - ours)):
+    if out.is_file() or {path.name for path in out.glob("*")} - {*ours, RECORDS}:
         raise InputError(f"{out} holds something other than a study, so it is left alone. Give --out a new folder.")
+    check_replaceable(out / name for name in sorted(ours))
     settings = Settings.gather(None, options | {"mode": "fill", "models": options.get("models") or BACKBONES})
     if others := set(settings.model) - set(BACKBONES):
         raise InputError(f"The study is of {', '.join(BACKBONES)}. Leave {', '.join(others)} out of --models.")
@@ -87,12 +91,12 @@ def study(
         tables = Experiments(material, executor, screen).run(list(settings.model), seeds)
     log = material.train.inputs.timeline.log
     tables["consistency"] = pd.DataFrame([consistency_test(log.take(log.labelled))])
-    _write_page(out / "study.html", tables, seeds)
+    _write_page(claim(out / "study.html"), tables, seeds)
     for name, table in tables.items():
-        write_csv(table, out / f"{name}.csv")
+        write_table(table, out / f"{name}.csv")
     auc = tables["results"].groupby(["backbone", "arm", "students"], sort=False).auc.mean().unstack(sort=False)
     screen.table(auc.set_axis(auc.index.map(": ".join)), "AUC, for all students and for those with under 50 answers")
-    screen.say(f"\nThe study is in {out / 'study.html'}.")
+    logger.info(f"\nThe study is in {out / 'study.html'}.")
     return tables
 
 

@@ -10,6 +10,7 @@ from ..models import model_class
 from ..models.base import Prediction, Runtime
 from .job import Job
 from .runtime.budget import Clock
+from .runtime.messages import logger
 from .store.folder import Files, fingerprint
 
 
@@ -39,7 +40,7 @@ class Trained:
 def train_models(job: Job, data: TrainingSet, clock: Clock) -> Trained:
     settings, folds = job.settings, range(data.folds.trained)
     names = list(settings.model) if settings.time_limit is None else _affordable(job, len(folds), clock)
-    keys = {name: fingerprint(job.key, settings.model[name], settings.device, settings.time_limit) for name in names}
+    keys = {name: fingerprint(job.model_key(name), settings.device, settings.time_limit) for name in names}
     trained = Trained({name: [f"{name}-{fold}-{key}" for fold in folds] for name, key in keys.items()})
     waiting = []
     for name, stages in trained.stages.items():
@@ -49,7 +50,7 @@ def train_models(job: Job, data: TrainingSet, clock: Clock) -> Trained:
             else:
                 waiting.append((name, fold))
     if trained.fits:
-        job.screen.say(f"Reusing {len(trained.fits)} finished model folds.")
+        logger.info(f"Reusing {len(trained.fits)} finished model folds.")
     waiting.sort(key=lambda own: -model_class(own[0]).COST)  # the longest first, so that the workers end together
 
     threads = max(job.workers // (len(names) * len(folds)), 1)  # more than one only if cores would stand idle
@@ -69,7 +70,7 @@ def train_models(job: Job, data: TrainingSet, clock: Clock) -> Trained:
                 trained.fits[stage] = result
             advance()
     for name, reason in trained.failed.items():
-        job.screen.say(f"The model {name} failed and is left out. {reason}")
+        logger.info(f"The model {name} failed and is left out. {reason}")
         del trained.stages[name]
     if not trained.stages:
         raise InputError(f"Every model failed, the last with {reason}. Try other --models or settings.")
@@ -79,5 +80,5 @@ def train_models(job: Job, data: TrainingSet, clock: Clock) -> Trained:
 def _affordable(job: Job, folds: int, clock: Clock) -> list[str]:
     names = clock.affordable(list(job.settings.model), folds, job.workers)
     if dropped := [name for name in job.settings.model if name not in names]:
-        job.screen.say(f"The time limit leaves no room for {', '.join(dropped)}.")
+        logger.info(f"The time limit leaves no room for {', '.join(dropped)}.")
     return names

@@ -15,7 +15,7 @@ from typing import Any
 import optuna
 import pandas as pd
 import tomli_w
-from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.storages.journal import JournalStorage
 from optuna.trial import TrialState
 
 from ..data.readers.formats import Source
@@ -23,19 +23,24 @@ from ..ensemble.combiner import Combiner
 from ..ensemble.folds import Task, TrainingSet, fold_loss, out_of_fold_rows
 from ..ensemble.settings import StackSettings
 from ..errors import InputError
+from ..files import check_replaceable
 from ..models import model_class
 from ..models.base import Range, Runtime, Space
 from .job import Job
 from .runtime.budget import Clock
 from .runtime.executors import Executor
+from .runtime.messages import command, logger
+from .settings import CONFIG_FORMAT, overlay
 from .store.folder import fingerprint
+from .store.journal import BEST, HISTORY, open_journal
+from .store.migration import adopt_old_outputs
 from .training import train_models
 
 FOLDS = 2
 """A trial is scored on this many folds, and may be pruned after the first."""
-JOURNAL = "tuning.journal"
 
 
+@command
 def tune(
     data: Source | str,
     out: Path | str,
@@ -53,7 +58,7 @@ def tune(
     """
     if trials < 1:
         raise InputError(f"--trials is {trials}. Give 1 or more.")
-    job = Tuning(data, test, out, config, quiet, options)
+    job = Tuning.from_files(data, test, out, config, quiet, options)
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
@@ -61,8 +66,8 @@ def tune(
             job.run(trials, job.began + (time_limit or math.inf))
     finally:
         optuna.logging.set_verbosity(verbosity)
-    best = job.folder.path / "best.toml"
-    job.screen.say(f"\nThe best settings are in {best}. Pass that to `fit --config`.")
+    best = job.folder.path / BEST
+    logger.info(f"\nThe best settings are in {best}. Pass that to `fit --config`.")
     return best
 
 
@@ -117,13 +122,14 @@ class Search:
         return not record.state.is_finished() and fold not in record.intermediate_values
 
     def best(self) -> dict[str, Any]:
-        return self.start | (self.study.best_params if self.trials(TrialState.COMPLETE) else {})
+        return self.study.best_params if self.trials(TrialState.COMPLETE) else {}
 
 
 class Tuning(Job):
     def run(self, trials: int, deadline: float) -> None:
-        (self.folder.path / f"{JOURNAL}.lock").unlink(missing_ok=True)  # left by a kill: we hold the folder's lock
-        self.storage = JournalStorage(JournalFileBackend(str(self.folder.path / JOURNAL)))
+        adopt_old_outputs(self.folder)
+        check_replaceable(self.folder.path / name for name in (BEST, HISTORY))
+        self.storage = open_journal(self.folder.path)
         self.searches = {
             name: self.open(name, model_class(name).SPACE, own) for name, own in self.settings.model.items()
         }
@@ -141,7 +147,7 @@ class Tuning(Job):
 
     def open(self, name: str, space: Space, start: dict[str, Any]) -> Search:
         study = optuna.create_study(storage=self.storage, study_name=name, direction="minimize", load_if_exists=True)
-        key = fingerprint(self.key, start)
+        key = fingerprint(self.key, self.versions["models"].get(name), start)
         if study.user_attrs.get("key", key) != key:
             raise InputError(
                 f"{self.folder.path} holds a study of other data or settings, whose trials would not compare with "
@@ -196,14 +202,14 @@ class Tuning(Job):
     def write_results(self) -> pd.DataFrame:
         """Write best.toml, and the history that the report shows. Returns a summary."""
         best = {name: search.best() for name, search in self.searches.items()}
-        given = self.given.model_dump(mode="json", exclude_defaults=True, exclude={"ray", "workers"})
-        tuned = {"stack": best.pop("stack", self.settings.stack), "model": best}
-        self.folder.write("best.toml", tomli_w.dumps(given | tuned))
+        given = {name: value for name, value in self.given.as_given().items() if name not in ("ray", "workers")}
+        tuned = {"stack": best.pop("stack", {}), "model": best}
+        self.folder.write(BEST, tomli_w.dumps(CONFIG_FORMAT | overlay(given, tuned)))
         history = {
             name: [trial.value if trial.state == TrialState.COMPLETE else None for trial in search.study.trials]
             for name, search in self.searches.items()
         }
-        self.folder.write("tuning.json", json.dumps(history))
+        self.folder.write(HISTORY, json.dumps(history))
         losses = pd.DataFrame({name: pd.Series(values, dtype=float) for name, values in history.items()})
         failed = {name: len(search.trials(TrialState.FAIL)) for name, search in self.searches.items()}
         summary = {"first": losses.head(1).min(), "best": losses.min(), "trials": pd.Series(history).map(len)}

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import pandas as pd
 
 from ...data.timeline import Timeline
+from ...files import check_replaceable
 from ...models.diagnosis.curves import GRID, fit_curves
 from ...models.diagnosis.mastery import MasteryModel
 from ...models.diagnosis.questions import question_table
 from ..store.folder import Files
 from ..store.stages import dump_table, restore_table
-from .outputs import write_csv
+from .table_files import write_table
 
 
 class Diagnosis(NamedTuple):
@@ -21,8 +22,9 @@ class Diagnosis(NamedTuple):
     def write(self, folder: Path | str) -> list[Path]:
         """As mastery.csv and questions.csv."""
         paths = [Path(folder, f"{name}.csv") for name in self._fields]
+        check_replaceable(paths)
         for table, path in zip(self, paths, strict=True):
-            write_csv(table, path)
+            write_table(table, path)
         return paths
 
 

@@ -1,17 +1,14 @@
 """The tables that a run writes."""
 
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...data.log import AnswerLog
+from ...ensemble.metrics import as_table
 from ...ensemble.predictor import Chances
-from ...files import atomic_write
 from .submission import OPTION_PREFIX
-
-FORMULA = r"[\t\r]|\s*[=+\-@]"
-NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 
 
 def chance_columns(chances: Chances, options: pd.Index, prefix: str = "") -> dict[str, np.ndarray]:
@@ -42,21 +39,6 @@ def every_model(log: AnswerLog, chances: dict[str, Chances]) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def write_parquet(table: pd.DataFrame, path: Path) -> None:
-    with atomic_write(path) as temporary:
-        table.to_parquet(temporary, index=False, use_dictionary=list(table.select_dtypes(exclude="float").columns))
-
-
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    safe = table.copy(deep=False)
-    for name in table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]).columns:
-        safe[name] = _defused(table[name].astype("string"))
-    header = _defused(pd.Series(table.columns, dtype="string")).tolist()
-    with atomic_write(path) as temporary:
-        safe.to_csv(temporary, index=False, header=header, lineterminator="\n")
-
-
-def _defused(text: pd.Series) -> pd.Series:
-    risky = text.str.match(f"(?:{FORMULA})", na=False)
-    return text.mask(risky & ~text.str.fullmatch(NUMBER, na=False), "'" + text) if risky.any() else text
+def leaderboard(metrics: dict[str, Any]) -> pd.DataFrame:
+    table = as_table(metrics["holdout"] | {"question mean": metrics["baseline"]})
+    return table.assign(seconds=pd.Series(metrics["seconds"]["models"]))

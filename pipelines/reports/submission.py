@@ -14,7 +14,7 @@ from ...data.readers.columns import USUAL_NAMES, plain
 from ...data.readers.formats import open_table
 from ...data.readers.tables import listed, quoted
 from ...errors import InputError
-from ...files import atomic_write
+from ...files import atomic_write, claim
 
 OPTION_PREFIX = "p_option_"
 
@@ -63,7 +63,7 @@ def _ids(columns: pd.DataFrame) -> pd.api.extensions.ExtensionArray:
 def _write_zip(table: pd.DataFrame, path: Path) -> None:
     """The zip gets its name only once it reads back as `table`."""
     member = ZipInfo(path.with_suffix(".csv").name)  # dated 1980, not now
-    with atomic_write(path) as temporary:
+    with atomic_write(claim(path)) as temporary:
         with ZipFile(temporary, "w") as archive:
             archive.writestr(member, table.to_csv(index=False, lineterminator="\n"), ZIP_DEFLATED, compresslevel=1)
         written = pd.read_csv(temporary, compression="zip", dtype=table.dtypes.to_dict(), na_filter=False)
@@ -117,7 +117,7 @@ def fill_template(template: Path, predictions: pd.DataFrame, out: Path) -> None:
                 sample[name] = _likeliest_option(ordered)
             case str(label):
                 sample[name] = _probabilities(ordered, OPTION_PREFIX + label)
-    with atomic_write(out) as temporary:
+    with atomic_write(claim(out)) as temporary:
         sample.to_csv(temporary, index=False, lineterminator="\n")
 
 

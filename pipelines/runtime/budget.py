@@ -4,15 +4,13 @@ import heapq
 import math
 import time
 from dataclasses import dataclass
-from pathlib import Path
-
-import psutil
 
 from ...data.log import AnswerLog
 from ...errors import InputError
 from ...features.partners import OPTION_PAIRS, PARTNERS
 from ...models import REGISTRY, model_class
 from ..settings import Settings
+from .memory import free_memory
 
 # Seconds of one slowish core for each row. They only guide what is chosen before anything has been timed.
 TABLE_SECONDS, FEATURE_SECONDS, TRAINING_SECONDS = 4e-6, 25e-6, 20e-6
@@ -99,11 +97,3 @@ def within_memory(log: AnswerLog, settings: Settings) -> Settings:
         f"This run needs about {needed / 1e9:.1f} GB more memory, and {free / 1e9:.1f} GB is free. Use --preset fast, "
         "a lower max_rows in a --config file, or a sample of the students."
     )
-
-
-def free_memory() -> int:
-    """Inside a container, the machine's free memory says nothing of the container's own limit."""
-    free, limit = psutil.virtual_memory().available, Path("/sys/fs/cgroup/memory.max")
-    if limit.exists() and (text := limit.read_text().strip()).isdigit():
-        return min(free, int(text) - psutil.Process().memory_info().rss)
-    return free

@@ -6,6 +6,10 @@ import sys
 import pandas as pd
 import pytest
 
+import answercast
+from answercast.data.readers.schema import Schema
+from answercast.pipelines.settings import Settings
+
 
 def test_from_a_file_to_predictions_scores_and_a_template(cli, random_answers, tmp_path):
     frame, run = random_answers(0).replace({"s1": "=1+1", "s2": "007", "s3": "-5"}), tmp_path / "run"
@@ -58,6 +62,19 @@ def test_nothing_of_the_users_is_overwritten(cli, challenge, fill_run, tmp_path)
         assert (status, "not a run folder" in printed) == (2, True)
     assert cli("predict", fill_run.path, thesis, "--out", thesis)[0] == 2
     assert [path.read_text() for path in tmp_path.iterdir()] == ["years of work"]
+
+
+def test_the_version(cli):
+    assert cli("--version") == (0, f"answercast {answercast.__version__}\n")
+
+
+def test_options_reach_the_settings(cli, monkeypatch):
+    calls = []
+    monkeypatch.setattr(answercast, "fit", lambda *_, test, config, replace, **options: calls.append(options), False)
+    cli("fit", "log.csv", "--out", "run", "--models", "IRT,mf", "--time-limit", 9, "--student", "pupil")
+    assert set(Schema.model_fields) < set(calls[0])
+    given = {"models": ["irt", "mf"], "time_limit": 9, "columns": {"student": "pupil"}}
+    assert Settings.given(None, calls[0]).as_given() == given
 
 
 def test_help_imports_nothing_heavy():

@@ -68,7 +68,7 @@ def test_finished_stages_are_reused_only_for_the_same_data_and_settings(random_a
     first = stage_times(answercast.fit(frame, tmp_path, **options))
     assert stage_times(answercast.fit(frame, tmp_path, **options)) == first
     kept = first.items() & stage_times(answercast.fit(frame, tmp_path, model={"irt": {"epochs": 1}}, **options)).items()
-    assert {name.split("-")[0] for name, _ in kept} - {"predictions", "holdout"} == {
+    assert {name.split("-")[0] for name, _ in kept} - {"predictions", "holdout", "test"} == {
         "history",
         "features",
         "tables",
@@ -76,7 +76,8 @@ def test_finished_stages_are_reused_only_for_the_same_data_and_settings(random_a
         "lightgbm",
     }
     frame.loc[frame.correct.first_valid_index(), "question"] = "another"
-    assert not first.keys() & stage_times(answercast.fit(frame, tmp_path, **options)).keys()
+    kept = first.keys() & stage_times(answercast.fit(frame, tmp_path, **options)).keys()
+    assert {name.split("-")[0] for name in kept} <= {"test"}
 
 
 def test_the_config_repeats_the_run_and_the_seed_leaves_the_holdout_alone(random_answers, tmp_path):

@@ -78,3 +78,21 @@ def test_the_sealed_holdout_reaches_no_trial(frame, tmp_path):
         t.value for t in trials(tmp_path / "b", "lightgbm")
     ]
     assert answercast.load(run.path).predict(frame).p_correct.notna().all()
+
+
+def test_a_torn_line_in_the_journal_loses_no_trial(frame, tmp_path):
+    answercast.tune(frame, tmp_path, trials=1, **TREES)
+    before = trials(tmp_path, "lightgbm")
+    with (tmp_path / "tuning.journal").open("a") as journal:
+        journal.write('{"op_code":4,"worker_')
+    answercast.tune(frame, tmp_path, trials=2, **TREES)
+    first, second = trials(tmp_path, "lightgbm")
+    assert ([first], second.state.name) == (before, "COMPLETE")
+
+
+def test_tuning_needs_no_symlink_which_windows_denies(frame, tmp_path, monkeypatch):
+    def deny(*arguments, **options):
+        raise OSError("A required privilege is not held by the client")
+
+    monkeypatch.setattr("os.symlink", deny)
+    assert answercast.tune(frame, tmp_path, trials=1, **TREES).exists()

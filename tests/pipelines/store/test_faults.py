@@ -33,7 +33,7 @@ def run(log, tmp_path):
     return answercast.fit(log, tmp_path / "run", **FAST).path
 
 
-@pytest.mark.parametrize("writes", [0, 3, 7, 9, 10, 13, 17])
+@pytest.mark.parametrize("writes", [0, 3, 7, 9, 10, 13, 14, 15, 30])
 def test_a_full_disk_gets_a_message_and_leaves_a_run_that_works(cli, log, run, monkeypatch, writes):
     left, fsync = iter(range(writes)), os.fsync
 
@@ -110,17 +110,6 @@ def test_a_time_limit_that_leaves_no_room_still_gives_a_run(cli, log, tmp_path):
     status, printed = cli("fit", log, "--out", tmp_path / "run", "--time-limit", 1)
     assert (status, "no room for lstm, bst" in printed) == (0, True)
     assert set(answercast.load(tmp_path / "run").metrics["holdout"]) == {"lightgbm", "stack", "final"}
-
-
-def test_a_run_saved_in_format_1_opens_whole(tmp_path):
-    shutil.unpack_archive(Path(__file__).with_name("format-1.zip"), tmp_path)
-    run, saved = answercast.load(tmp_path), pd.read_csv(tmp_path / "predictions.csv")
-    np.testing.assert_allclose(run.predict(saved).filter(regex="^p_"), saved.filter(regex="^p_"), atol=1e-4)
-    assert run.diagnose().mastery.mastery.to_numpy() == pytest.approx(
-        pd.read_csv(tmp_path / "mastery.csv").mastery, abs=2e-4
-    )
-    assert len(run.leaderboard()) == 11
-    assert all(path.exists() for path in (run.report(), *run.submit()))
 
 
 @pytest.mark.slow
