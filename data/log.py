@@ -36,6 +36,9 @@ class Catalog:
     concept_names: dict[str, str] = field(default_factory=dict)  # by concept id, where the subject table has them
     question_key: np.ndarray = field(default_factory=lambda: np.empty(0, np.int8))  # where stated; may be short
     precision: float = 0.0  # of the training times, in seconds: 86,400 for dates, 60 for minutes; 0 without times
+    has_retries: bool = True  # students of the training data answer a question more than once
+    has_history: bool = True  # the clock puts a fair share of the training answers after others of their student
+    answered_questions: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))  # codes, as of training
     # Extra columns of the question and student tables: float32 numbers, or int32 codes into `values`.
     question_extras: dict[str, np.ndarray] = field(default_factory=dict)  # [questions] each
     student_extras: dict[str, np.ndarray] = field(default_factory=dict)  # [students] each

@@ -1,8 +1,6 @@
-"""Join new rows to a stored log, so that no answer stands in it twice."""
+"""Join new rows to a stored log, so that no answer stands in it twice and none is lost."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,74 +8,138 @@ import pandas as pd
 from .codes import combined_codes, occurrence, pair_codes
 from .limits import MAX_ROWS
 from .log import UNKNOWN, AnswerLog
-from .readers.dates import DAY
+from .profile import SECOND, precision_of
 
 LATER = 2.0**40
 """Where row order stands for time, a later file's rows count from here. That orders them, but identifies none."""
 
-Rule = tuple[np.ndarray, np.ndarray, list[tuple[np.ndarray, np.ndarray]]]
-"""The stored rows and the new rows that it applies to, and their columns that must agree."""
+MAX_CORRECTIONS, MAX_CORRECTED_SHARE = 4, 0.1
+"""A file that contradicts the stored outcomes more often than both of these holds new attempts."""
+
+Both = tuple[np.ndarray, np.ndarray]
+"""A value for each stored row, and one for each new row."""
 
 
 def merge(stored: AnswerLog, new: AnswerLog, *, untimed_is_new: bool = False) -> tuple[AnswerLog, np.ndarray]:
     """One log with new's catalog, the stored rows first, and the position in it of each new row.
 
-    A new row replaces its stored copy, and keeps from it whatever it lacks. Two rows of one student and question
-    are copies unless both have an answer id and those differ, or, failing that, both have a time and those differ.
-    Where several stored rows could be a row's copy, all of them go, since any one might give its label away.
+    A new row replaces at most one stored row of its student and question, its copy, and keeps from it whatever it
+    lacks. Copies share an answer id or an exact moment. Without those, a row is a new attempt, unless a stored row
+    awaits its outcome or the file restates the stored answers.
 
     With `untimed_is_new`, an unlabelled row with no time and no answer id is a future answer and has no copy.
     """
-    related = np.flatnonzero(pd.Index(pair_codes(stored)).isin(pair_codes(new)))
+    related = pd.Index(pair_codes(stored)).isin(pair_codes(new))
     kept = np.ones(len(stored), bool)
-    if len(related):
-        related = related[np.argsort(stored.time[related], kind="stable")]
-        candidates = stored.take(related)
-        copy, superseded = _find_copies(candidates, new, untimed_is_new)
-        new = _completed(new, candidates.take(copy), copy != UNKNOWN)
-        kept[related[superseded]] = False
+    if related.any():
+        histories = np.flatnonzero(np.isin(stored.student, stored.student[related]))
+        histories = histories[np.argsort(stored.time[histories], kind="stable")]
+        copy = _Matching(stored.take(histories), new).find_copies(untimed_is_new)
+        new = _completed(new, stored.take(histories[copy]), copy != UNKNOWN)
+        kept[histories[copy[copy != UNKNOWN]]] = False
     return _concatenate(stored if kept.all() else stored.take(kept), new), kept.sum() + np.arange(len(new))
 
 
-def _find_copies(stored: AnswerLog, new: AnswerLog, untimed_is_new: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each new row's copy or UNKNOWN, and which stored rows are a copy or might be one."""
-    copy = np.full(len(new), UNKNOWN)
-    future = untimed_is_new & ~new.labelled & ~_timed(new) & (new.answer_id == 0)
-    searching = ~(future & np.isnan(new.time))
-    free = np.ones(len(stored), bool)
-    superseded = np.zeros(len(stored), bool)
-    pairs = pair_codes(stored), pair_codes(new)
-    for stored_rows, new_rows, columns in _rules(stored, new, future):
-        old, fresh = np.flatnonzero(stored_rows & free), np.flatnonzero(new_rows & searching)
+class _Matching:
+    """Pairs new rows with their stored copies, by the surest evidence first."""
+
+    def __init__(self, stored: AnswerLog, new: AnswerLog) -> None:
+        self.stored, self.new = stored, new
+        self.pairs = pair_codes(stored), pair_codes(new)
+        self.once_only = not stored.catalog.has_retries and not _by_position(new).any()
+        self.copy = np.full(len(new), UNKNOWN)
+        self.free = np.ones(len(stored), bool)
+
+    def find_copies(self, untimed_is_new: bool) -> np.ndarray:
+        """Each new row's copy, or UNKNOWN."""
+        stored, new = self.stored, self.new
+        ids = stored.answer_id, new.answer_id
+        self.match((ids[0] != 0, ids[1] != 0), ids)
+        future = untimed_is_new & ~new.labelled & ~_timed(new) & (new.answer_id == 0)
+        in_own_file = np.where(_by_position(new), new.time - LATER, new.time)
+        asked_before = ~stored.labelled, ~new.labelled & ~(future & np.isnan(new.time))
+        self.match(asked_before, ids, (stored.time, in_own_file))
+
+        for old, fresh in _either_lacks(ids[0] != 0, ids[1] != 0):
+            self.match_by_time((old & _timed(stored), fresh & _timed(new)))
+            for old_too, fresh_too in _either_lacks(_timed(stored), _timed(new)):
+                self.match_inexactly((old & old_too, fresh & fresh_too & ~future), [], None if self.once_only else [])
+        return self.copy
+
+    def match_by_time(self, rows: Both) -> None:
+        """Times are compared at the coarser precision, since a spreadsheet may have dropped the seconds."""
+        catalog, times = self.stored.catalog, (self.stored.time, self.new.time)
+        if not catalog.counts_seconds:
+            return self.match(rows, times)
+        own = precision_of(self.new.time)
+        unit = round(1000 * max(own, catalog.precision))
+        ticks = np.round(times[0] * 1000) // unit, np.round(times[1] * 1000) // unit
+        if unit <= 1000 * SECOND:
+            return self.match(rows, ticks)
+        if catalog.precision <= SECOND:
+            self.match(rows, times)
+        if own < catalog.precision:  # finer times than the stored ones are new, unless whole histories come again
+            return self.match_inexactly(rows, [ticks], [])
+        return self.match_inexactly(rows, [ticks], None if self.once_only else [ticks])
+
+    def match_inexactly(self, rows: Both, columns: list[Both], period: list[Both] | None) -> None:
+        """Match rows that agree in `columns`, as a retry would too.
+
+        They are copies if the file restates all of their student's answers in that `period`. With None, for a log
+        in which students answer a question only once, they need no such evidence.
+        """
+        old, fresh = rows
+        self.match_restated(rows, columns, period)
+        # An export may lack the rows that were only asked about.
+        self.match_restated((old & self.stored.labelled, fresh & self.new.labelled), columns, period)
+        self.match((old & ~self.stored.labelled, fresh), *columns)
+
+    def match_restated(self, rows: Both, columns: list[Both], period: list[Both] | None) -> None:
+        old, fresh = self.unmatched(rows)
         if not len(old) or not len(fresh):
-            continue
-        codes = combined_codes(*(np.concatenate([a[old], b[fresh]]) for a, b in [pairs, *columns]))
-        old_codes, fresh_codes = codes[: len(old)], codes[len(old) :]
-        superseded[old[np.isin(old_codes, fresh_codes)]] = True
-        # Among rows that look alike, the first goes with the first and the second with the second.
-        old_keys, fresh_keys = (part * len(codes) + occurrence(part) for part in (old_codes, fresh_codes))
+            return
+        old_cell, fresh_cell = _joint_codes(old, fresh, self.pairs, *columns)
+        stored, new, cells = self.stored, self.new, len(old) + len(fresh)
+
+        def outnumber(old_rows: np.ndarray, fresh_rows: np.ndarray) -> np.ndarray:
+            """For each stored row, whether its cell has more of `old_rows` than of `fresh_rows`."""
+            offered = np.bincount(fresh_cell, fresh_rows[fresh], cells)
+            return (np.bincount(old_cell, old_rows[old], cells) > offered)[old_cell]
+
+        restated = np.isin(old_cell, fresh_cell)
+        if period is not None:
+            scope = combined_codes(stored.student[old], *(values[old] for values, _ in period))
+            lacking = outnumber(*rows) | outnumber(stored.labelled, new.labelled)
+            restated = np.bincount(scope, lacking)[scope] == 0
+        changed = outnumber(stored.correct == 1, new.correct != 0) | outnumber(stored.correct == 0, new.correct != 1)
+        changed &= ~outnumber(*rows)
+        compared, corrected = (len(np.unique(old_cell[restated & own])) for own in (stored.labelled[old], changed))
+        if corrected <= max(MAX_CORRECTIONS, MAX_CORRECTED_SHARE * compared):
+            self.pair_off(old[restated], fresh, old_cell[restated], fresh_cell)
+
+    def match(self, rows: Both, *columns: Both) -> None:
+        old, fresh = self.unmatched(rows)
+        if len(old) and len(fresh):
+            self.pair_off(old, fresh, *_joint_codes(old, fresh, self.pairs, *columns))
+
+    def unmatched(self, rows: Both) -> Both:
+        return np.flatnonzero(rows[0] & self.free), np.flatnonzero(rows[1] & (self.copy == UNKNOWN))
+
+    def pair_off(self, old: np.ndarray, fresh: np.ndarray, old_codes: np.ndarray, fresh_codes: np.ndarray) -> None:
+        """Among rows with equal codes, the first goes with the first and the second with the second."""
+        old_keys, fresh_keys = (codes << 32 | occurrence(codes) for codes in (old_codes, fresh_codes))
         _, old_at, fresh_at = np.intersect1d(old_keys, fresh_keys, assume_unique=True, return_indices=True)
-        copy[fresh[fresh_at]] = old[old_at]
-        free[old[old_at]] = searching[fresh[fresh_at]] = False
-    return copy, superseded
+        self.copy[fresh[fresh_at]] = old[old_at]
+        self.free[old[old_at]] = False
 
 
-def _rules(stored: AnswerLog, new: AnswerLog, future: np.ndarray) -> Iterator[Rule]:
-    """The ways to recognise a copy, surest first."""
-    ids = stored.answer_id, new.answer_id
-    yield stored.answer_id != 0, new.answer_id != 0, [ids]
-    in_own_file = np.where(_by_position(new), new.time - LATER, new.time)
-    yield ~stored.labelled, ~new.labelled, [ids, (stored.time, in_own_file)]  # a row that was asked about before
+def _joint_codes(old: np.ndarray, fresh: np.ndarray, *columns: Both) -> Both:
+    codes = combined_codes(*(np.concatenate([in_stored[old], in_new[fresh]]) for in_stored, in_new in columns))
+    return codes[: len(old)], codes[len(old) :]
 
-    def either_lacks(in_stored: np.ndarray, in_new: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        return [(np.ones_like(in_stored), ~in_new), (~in_stored, in_new)]
 
-    without_ids = either_lacks(stored.answer_id != 0, new.answer_id != 0)
-    times = _comparable_times(stored, new)
-    for old, fresh in without_ids:
-        yield old & _timed(stored), fresh & _timed(new), [times]
-    for (old, fresh), (old_too, fresh_too) in product(without_ids, either_lacks(_timed(stored), _timed(new))):
-        yield old & old_too, fresh & fresh_too & ~future, []
+def _either_lacks(in_stored: np.ndarray, in_new: np.ndarray) -> list[Both]:
+    return [(np.ones_like(in_stored), ~in_new), (~in_stored, in_new)]
 
 
 def _timed(log: AnswerLog) -> np.ndarray:
@@ -86,15 +148,6 @@ def _timed(log: AnswerLog) -> np.ndarray:
 
 def _by_position(log: AnswerLog) -> np.ndarray:
     return (log.time >= LATER) & (log.time < LATER + MAX_ROWS) & (log.catalog.clock == "order")
-
-
-def _comparable_times(stored: AnswerLog, new: AnswerLog) -> tuple[np.ndarray, np.ndarray]:
-    """Both times at the coarser precision, since a file that passed through a spreadsheet may have lost its seconds."""
-    if new.catalog.clock == "time":
-        for unit, logs in ((DAY, [new]), (60, [stored, new]), (1, [stored, new])):
-            if any(not np.nan_to_num(log.time % unit).any() for log in logs):
-                return stored.time // unit, new.time // unit
-    return stored.time, new.time
 
 
 def _completed(new: AnswerLog, copies: AnswerLog, has_copy: np.ndarray) -> AnswerLog:

@@ -1,14 +1,13 @@
 """From a user's data to a problem: read it, choose the mode, and find duplicate students."""
 
 from dataclasses import replace
-from pathlib import Path
+from os import PathLike
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from ..data.duplicates import find_twins
-from ..data.readers.formats import Source
+from ..data.readers.formats import Source, as_source
 from ..data.readers.reading import read_dataset
 from ..data.timeline import Timeline
 from .modes import choose_mode
@@ -16,21 +15,19 @@ from .problem import Problem, pose
 from .runtime.screen import Screen
 from .settings import Settings
 
-
-def as_source(data: Source | str) -> Source:
-    return data if isinstance(data, pd.DataFrame) else Path(data)
+__all__ = ["as_source", "prepare", "source_name"]
 
 
 def source_name(source: Source | str) -> str:
-    return "The data frame" if isinstance(source, pd.DataFrame) else str(source)
+    return str(source) if isinstance(source, str | PathLike) else "The data frame"
 
 
 def prepare(data: Source | str, test: Source | str | None, settings: Settings, screen: Screen) -> Problem:
     with screen.stage("reading"):
         source = source_name(data)
         dataset = read_dataset(as_source(data), settings.columns, None if test is None else as_source(test))
-        mode = choose_mode(dataset.log, dataset.test_rows, settings, source)
-        notes, log = dataset.notes, dataset.log
+        mode, reason = choose_mode(dataset, settings, source)
+        notes, log = [*dataset.notes, reason], dataset.log
         if mode == "forecast" and (undated := log.labelled & np.isnan(log.time)).any():
             notes = [*notes, f"{undated.sum():,} answers have no time, so a forecast cannot use them."]
             log = log.hide(undated)

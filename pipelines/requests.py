@@ -9,7 +9,7 @@ import pandas as pd
 from ..data.log import UNKNOWN, AnswerLog
 from ..data.merge import merge
 from ..data.readers.formats import Source
-from ..data.readers.reading import Rows, read_rows
+from ..data.readers.later import LaterFile, read_rows
 from ..data.readers.schema import Schema
 from ..data.timeline import Timeline
 from ..errors import InputError
@@ -21,29 +21,49 @@ from .settings import check
 class Joined(NamedTuple):
     """A file's rows among the stored history that bears on them."""
 
-    file: Rows
+    file: LaterFile
     timeline: Timeline
     rows: np.ndarray  # the position in the timeline of each row of the file's log
     adds_rows: bool
     name: str
+    notes: list[str]  # the columns that were used, what was left out, and what is new
+    new_student: np.ndarray  # for each row of the file's table: the run has no answer by its student
+    new_question: np.ndarray  # the same, to its question
 
 
 def join_request(history: Timeline, source: Source, saved: dict[str, Any], given: dict[str, Any], hide: bool) -> Joined:
     """`saved` is how the run read its first file, and `given` the column options of this call."""
     name = source_name(source)
-    file = read_rows(source, check(Schema, saved | given, "The options"), history.log.catalog)
+    file = read_rows(source, check(Schema, saved | given, "The options"), history.log.catalog, given)
     file = replace(file, log=_within_options(file.log, history.log.catalog.options))
     stored = _related(history, file.log)
     log, rows = merge(stored, file.log, untimed_is_new=history.forecasts)
     if history.forecasts and np.isnan(log.time[rows][log.labelled[rows]]).any():
         raise InputError(
             f"{name} has answers without a time, and a forecast must know which came first. "
-            f"Fill them in, or name the column with --{history.log.catalog.clock}."
+            f"Fill them in, or name the column with --{'time' if history.log.catalog.counts_seconds else 'order'}."
         )
+    new_student = ~np.isin(file.log.student, stored.student[stored.labelled])
+    new_question = ~np.isin(file.log.question, history.log.catalog.answered_questions)
+    notes = [*file.notes, _describe_new(file.log, new_student, new_question)]
+    kept = log.labelled[: len(log) - len(file.log)]
+    if restated := int(stored.labelled.sum() - kept.sum()):
+        notes.append(f"{restated:,} rows are answers that the run has stored, and stand in their place.")
     if hide:
         log = log.hide(rows)
     order = log.timeline_order()
-    return Joined(file, Timeline(log.take(order), history.mode), np.argsort(order)[rows], len(log) > len(stored), name)
+    timeline, rows = Timeline(log.take(order), history.mode), np.argsort(order)[rows]
+    return Joined(
+        file, timeline, rows, len(log) > len(stored), name, notes, new_student[file.rows], new_question[file.rows]
+    )
+
+
+def _describe_new(log: AnswerLog, new_student: np.ndarray, new_question: np.ndarray) -> str:
+    students, questions = (
+        f"{len(np.unique(codes[new])):,} of {len(np.unique(codes)):,}"
+        for codes, new in ((log.student, new_student), (log.question, new_question))
+    )
+    return f"New to the run: {students} students and {questions} questions."
 
 
 def _related(history: Timeline, asked: AnswerLog) -> AnswerLog:
@@ -61,5 +81,9 @@ def _related(history: Timeline, asked: AnswerLog) -> AnswerLog:
 
 def _within_options(log: AnswerLog, options: pd.Index) -> AnswerLog:
     """An option that the fit never met has no probability, so its rows count by their outcome alone."""
-    option, key = (np.where(codes < len(options), codes, np.int8(UNKNOWN)) for codes in (log.option, log.key))
-    return replace(log, catalog=replace(log.catalog, options=options), option=option, key=key)
+    option, key, question_key = (
+        np.where(codes < len(options), codes, np.int8(UNKNOWN))
+        for codes in (log.option, log.key, log.catalog.question_key)
+    )
+    catalog = replace(log.catalog, options=options, question_key=question_key)
+    return replace(log, catalog=catalog, option=option, key=key)

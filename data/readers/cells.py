@@ -1,5 +1,7 @@
 """Read the cells of a column as ids, options, numbers or outcomes."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -8,20 +10,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..codes import combined_codes
-from ..log import UNKNOWN
 from .tables import Column, Table, matching
 
 MISSING = r"na|n/a|#n/a|<na>|nan|nat|null|\\n|\.|-+"  # but in a column of ids these are names
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?"
-RIGHT = r"true|t|yes|y|correct|right|pass(ed)?|1([.,]0+)?"
-WRONG = r"false|f|no|n|incorrect|wrong|fail(ed)?|hint|0([.,]0+)?"
 ROUNDED_ID = r"\d[.,]\d+e\+(1[1-9]|2\d)"
 
 
-def without_missing(column: Column) -> Column:
-    """Blank the cells that spell out a missing value."""
-    missing = matching(column.values, MISSING)
+def without_missing(column: Column, codes: Iterable[str] | None = None) -> Column:
+    """Blank the cells that spell out a missing value, or hold one of the user's `codes` for it."""
+    missing = matching(column.values, MISSING) | among(column, codes)
     return column.respell(pc.if_else(missing, None, column.values)) if missing.any() else column
+
+
+def among(column: Column, codes: Iterable[str] | None) -> np.ndarray:
+    """Which distinct values are one of the codes, in either letter case. `9.0` is `9`."""
+    if not codes:
+        return np.zeros(len(column.values), bool)
+    return matching(column.values, rf"({'|'.join(map(re.escape, codes))})([.,]0+)?")
+
+
+def as_first_written(ids: pa.Array) -> pa.Array:
+    """Ids without the `.0` that a float gave them, or the apostrophe that keeps a spreadsheet from running them."""
+    whole = pc.replace_substring_regex(ids, r"(^|\| )(-?\d+)\.0+( |$)", r"\1\2\3")
+    return pc.replace_substring_regex(whole, r"(^|\| )'\s*([=+@-])", r"\1\2")
 
 
 def read_ids(table: Table, names: list[str]) -> Column:
@@ -32,6 +44,7 @@ def read_ids(table: Table, names: list[str]) -> Column:
             matching(part.values, ROUNDED_ID),
             "is a long id that was rounded as a number. Export the column again, as text.",
         )
+        part.refuse(pc.equal(part.values, "#N/A").to_numpy(zero_copy_only=False), "is a failed lookup. Fill in the id.")
     blank = np.logical_and.reduce([part.blank for part in parts])
     if blank.any():
         parts[0].fail(int(blank.argmax()), "the id is blank. Fill it in, or delete the row.")
@@ -80,9 +93,9 @@ def read_categories(column: Column) -> Column:
     return column.respell(pc.replace_substring_regex(column.values, r"^(-?\d+)\.0+$", r"\1"))
 
 
-def read_options(column: Column) -> Column:
+def read_options(column: Column, missing: Iterable[str] | None = None) -> Column:
     """Option labels, among which `b` is `B` and `TRUE` is `true`."""
-    column = read_categories(column)
+    column = read_categories(without_missing(column, missing) if missing else column)
     any_case = matching(column.values, r"\pL|true|false|yes|no")
     return column.respell(pc.if_else(any_case, pc.utf8_upper(column.values), column.values))
 
@@ -109,23 +122,11 @@ def read_numbers(column: Column, fix: str) -> np.ndarray:
     return column.spread(numbers, np.nan)
 
 
-def read_outcomes(column: Column, pass_mark: float | None) -> np.ndarray:
-    """1, 0 or UNKNOWN for each row."""
-    column = without_missing(column)
-    right, wrong = matching(column.values, RIGHT), matching(column.values, WRONG)
-    if pass_mark is not None or not (right | wrong).all():
-        scores = number_values(column)
-        is_score = ~np.isnan(scores)
-        column.refuse(
-            ~(right | wrong | is_score),
-            "is neither right nor wrong. Write 1/0, true/false or correct/incorrect, or name another column with "
-            "--correct. If this one holds the right option, name it with --key.",
-        )
-        if pass_mark is None:
-            column.refuse(
-                ~(right | wrong),
-                "is neither 0 nor 1. For partial credit, give the lowest score that counts as right with --pass-mark.",
-            )
-        else:
-            right = np.where(is_score, scores >= pass_mark, right)
-    return column.spread(right.astype(np.int8), UNKNOWN)
+def read_probabilities(column: Column) -> np.ndarray:
+    fix = "A --member column needs a probability from 0 to 1 in every row."
+    numbers = read_numbers(column, fix)
+    if (bad := ~((numbers >= 0) & (numbers <= 1))).any():
+        row = int(bad.argmax())
+        problem = "the cell is blank" if np.isnan(numbers[row]) else f"{numbers[row]:g} is out of range"
+        column.fail(row, f"{problem}. {fix}")
+    return numbers.astype(np.float32)

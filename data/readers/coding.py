@@ -12,11 +12,14 @@ import pyarrow.compute as pc
 from ...errors import InputError
 from ..limits import MAX_CONCEPTS, MAX_OPTIONS
 from ..log import UNKNOWN, AnswerLog, Catalog, Clock
-from .answers import Answers
-from .concepts import Tree
+from . import cells
+from .answers import ParsedAnswers
+from .concepts import Tree, spellings
+from .schema import Schema
 from .tables import Column, quoted
 
 NO_IDS = pd.Index([], dtype="str")
+NO_TREE = Tree()
 
 
 def empty_catalog(clock: Clock, categories: Iterable[str]) -> Catalog:
@@ -33,12 +36,18 @@ def empty_catalog(clock: Clock, categories: Iterable[str]) -> Catalog:
     )
 
 
-def extend_catalog(catalog: Catalog, tables: list[Answers], listed: dict[str, set[str]], tree: Tree) -> Catalog:
+def extend_catalog(
+    catalog: Catalog,
+    tables: list[ParsedAnswers],
+    listed: dict[str, set[str]] | None = None,
+    tree: Tree = NO_TREE,
+    listed_keys: Column | None = None,
+) -> Catalog:
     """Append the new ids of the tables, and the `listed` questions with their concepts. Known ones do not change."""
     students = extended(catalog.students, _values(answers.student for answers in tables))
-    questions = extended(catalog.questions, {*_values(answers.question for answers in tables), *listed})
-    added = len(students) - len(catalog.students)
-    catalog = _add_concepts(catalog, questions, [listed, *(answers.concepts for answers in tables)], tree)
+    questions = extended(catalog.questions, {*_values(answers.question for answers in tables), *(listed or ())})
+    stated = [answers.concepts.by_question(answers.question) for answers in tables if answers.concepts]
+    catalog = _add_concepts(catalog, questions, [listed or {}, *stated], tree)
     if len(catalog.concepts) > MAX_CONCEPTS:
         raise InputError(
             f"{tables[0].question.source} has {len(catalog.concepts):,} concepts, and the limit is {MAX_CONCEPTS:,}. "
@@ -48,9 +57,12 @@ def extend_catalog(catalog: Catalog, tables: list[Answers], listed: dict[str, se
         catalog,
         students=students,
         concept_names=catalog.concept_names | tree.names,
-        options=_add_options(catalog.options, tables),
-        birth=_padded(catalog.birth, added, np.nan),
-        traits={name: _padded(codes, added, UNKNOWN) for name, codes in catalog.traits.items()},
+        options=_add_options(catalog.options, tables, listed_keys),
+        birth=_padded(catalog.birth, students),
+        traits={name: _padded(codes, students) for name, codes in catalog.traits.items()},
+        question_key=_padded(catalog.question_key, questions),
+        question_extras={name: _padded(own, questions) for name, own in catalog.question_extras.items()},
+        student_extras={name: _padded(own, students) for name, own in catalog.student_extras.items()},
         values={
             name: extended(ids, _values(answers.categories.get(name) for answers in tables))
             for name, ids in catalog.values.items()
@@ -58,31 +70,78 @@ def extend_catalog(catalog: Catalog, tables: list[Answers], listed: dict[str, se
     )
 
 
-def code_answers(answers: Answers, catalog: Catalog, numbers: Iterable[str]) -> AnswerLog:
-    """A log with a row for each row of the table, and every category of the catalog."""
-    rows = len(answers.correct)
+def add_keys(catalog: Catalog, question: Column, key: Column | None) -> Catalog:
+    """Give each question that has no key the one that its rows state, if they agree on it."""
+    if key is None:
+        return catalog
+    stated = np.zeros((len(question.values), len(catalog.options) + 1), bool)
+    stated[question.codes, codes_in(catalog.options, key)] = True
+    stated[:, UNKNOWN] = False
+    codes, keys = _positions(catalog.questions, question.values.to_pylist()), catalog.question_key.copy()
+    agreed = (stated.sum(axis=1) == 1) & (keys[codes] == UNKNOWN)
+    keys[codes[agreed]] = stated[agreed].argmax(axis=1)
+    return replace(catalog, question_key=keys)
+
+
+def code_answers(answers: ParsedAnswers, catalog: Catalog, schema: Schema, start: float = 0) -> AnswerLog:
+    """A log with a row for each row of the table. Where row order stands for time, it counts from `start`."""
+    row = np.arange(len(answers.correct), dtype=np.int32)
+    student, question = codes_in(catalog.students, answers.student), codes_in(catalog.questions, answers.question)
 
     def coded(column: Column | None, ids: pd.Index, dtype: type) -> np.ndarray:
-        return np.full(rows, UNKNOWN, dtype) if column is None else codes_in(ids, column).astype(dtype, copy=False)
+        return np.full(len(row), UNKNOWN, dtype) if column is None else codes_in(ids, column).astype(dtype, copy=False)
+
+    def completed(name: str, own: np.ndarray) -> np.ndarray:
+        """What a row leaves blank comes from the table of questions or of students."""
+        for extras, codes in ((catalog.question_extras, question), (catalog.student_extras, student)):
+            if name in extras:
+                return np.where(np.isnan(own) if own.dtype.kind == "f" else own == UNKNOWN, extras[name][codes], own)
+        return own
 
     option, key = (coded(column, catalog.options, np.int8) for column in (answers.option, answers.key))
+    answered = (option != UNKNOWN) | (answers.correct != UNKNOWN)
+    key = np.where(answered & (key == UNKNOWN), catalog.question_key[question], key)
     gradable = (answers.correct == UNKNOWN) & (option != UNKNOWN) & (key != UNKNOWN)
     return AnswerLog(
         catalog,
-        student=codes_in(catalog.students, answers.student),
-        question=codes_in(catalog.questions, answers.question),
+        student,
+        question,
         correct=np.where(gradable, option == key, answers.correct),
         option=option,
         key=key,
-        time=_time_on(catalog.clock, answers),
+        time=start + row.astype(np.float64) if schema.row_order else _time_on(catalog.clock, answers),
         answer_id=answers.answer_id,
         categories={
-            name: coded(answers.categories.get(name), ids, np.int32)
+            name: completed(name, coded(answers.categories.get(name), ids, np.int32))
             for name, ids in catalog.values.items()
             if name not in catalog.traits
         },
-        numbers={name: answers.numbers.get(name, np.full(rows, np.nan, np.float32)) for name in numbers},
+        numbers={
+            name: completed(name, answers.numbers.get(name, np.full(len(row), np.nan, np.float32)))
+            for name in number_names(schema, catalog)
+        },
+        members=answers.members,
+        row=row,
     )
+
+
+def number_names(schema: Schema, catalog: Catalog) -> list[str]:
+    categories = catalog.values.keys() - catalog.traits.keys()
+    return ["confidence"] * bool(schema.confidence) + [name for name in schema.extra or [] if name not in categories]
+
+
+def spelled_as(ids: pd.Index, column: Column) -> Column:
+    """The column with each unknown id that is a known one saved another way, such as `12.0` for `12`, as that one."""
+    values = column.values
+    unknown = _positions(ids, values.to_pylist()) == UNKNOWN
+    if not unknown.any():
+        return column
+    for other in (cells.as_first_written(values), pc.binary_join_element_wise(values, ".0", "")):
+        # Where a file holds both spellings, it means two things by them.
+        found = unknown & ~pc.is_in(other, column.values).to_numpy(zero_copy_only=False)
+        found[found] = _positions(ids, other.filter(found).to_pylist()) != UNKNOWN
+        values = pc.if_else(found, other, values)
+    return column.respell(values)
 
 
 def codes_in(ids: pd.Index, column: Column) -> np.ndarray:
@@ -110,19 +169,21 @@ def _values(columns: Iterable[Column | None]) -> set[str]:
     return {value for column in columns if column is not None for value in column.values.to_pylist()}
 
 
-def _padded(array: np.ndarray, more: int, fill: float) -> np.ndarray:
-    return np.append(array, np.full(more, fill, array.dtype)) if more else array
+def _padded(array: np.ndarray, ids: pd.Index) -> np.ndarray:
+    """The array with an entry for each id."""
+    more, blank = len(ids) - len(array), np.nan if array.dtype.kind == "f" else UNKNOWN
+    return np.append(array, np.full(more, blank, array.dtype)) if more else array
 
 
-def _time_on(clock: Clock, answers: Answers) -> np.ndarray:
+def _time_on(clock: Clock, answers: ParsedAnswers) -> np.ndarray:
     if clock == "none":
         return np.full(len(answers.correct), np.nan)
-    return np.require(answers.timing.time if clock == "time" else answers.timing.order, requirements="W")
+    return np.require(answers.timing.order if clock == "order" else answers.timing.time, requirements="W")
 
 
-def _add_options(options: pd.Index, tables: list[Answers]) -> pd.Index:
+def _add_options(options: pd.Index, tables: list[ParsedAnswers], listed_keys: Column | None) -> pd.Index:
     chosen = [answers for answers in tables if answers.option is not None and len(answers.option.values)]
-    columns = [column for answers in chosen for column in (answers.option, answers.key) if column is not None]
+    columns = [column for answers in chosen for column in (answers.option, answers.key, listed_keys) if column]
     labels = _values(columns)
     if len(labels.union(options)) > MAX_OPTIONS:
         largest = max(columns, key=lambda column: len(column.values))
@@ -145,6 +206,9 @@ def _add_concepts(catalog: Catalog, questions: pd.Index, sources: list[dict[str,
     if len(questions) == known:
         return catalog
     stated = [frozenset().union(*(source.get(name, ()) for source in sources)) for name in questions[known:].tolist()]
+    spelling = spellings(frozenset().union(*stated), [*catalog.concepts.tolist(), *tree.ids])
+    respelled = {names: frozenset(spelling[name] for name in names) for names in set(stated)}
+    stated = [respelled[names] for names in stated]
     lineage = {name: tree.lineage(name) for name in frozenset().union(*stated)}
     full = {names: {above for name in names for above in lineage[name]} for names in set(stated)}
     names = list(set().union(*full.values()))

@@ -1,7 +1,9 @@
 """Recognise what each column of a table holds, from its name."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from ...errors import InputError
 from .schema import DateOrder, Schema, flag
@@ -45,6 +47,7 @@ RECORDED_DURING_ANSWER = re.compile(
     "hint|attempt|tries|retries|duration|elapsed|latency|confiden|firstresponse|firstaction|corrects|overlaptime"
     "|(response|reaction|answering|end)(time|ms|sec)|(time|seconds|secs|ms)(taken|spent|used|ontask|toanswer)|^rt$"
 )
+ABOUT_EARLIER_ANSWER = re.compile("prior(?!it)|prev|preceding|lag")
 
 
 @dataclass(frozen=True)
@@ -95,9 +98,18 @@ class Recognised:
     roles: Roles
     extra: dict[str, str] = field(default_factory=dict)  # from the schema's spelling to the table's
     export: Export = NO_EXPORT
+    members: dict[str, str] = field(default_factory=dict)  # spelled as `extra` is
+
+    @property
+    def id_columns(self) -> list[str]:
+        return [*self.roles["student"], *self.roles["question"]]
+
+    def without(self, *roles: str) -> Self:
+        return replace(self, roles={role: names for role, names in self.roles.items() if role not in roles})
 
     def describe(self, table: Table) -> list[str]:
-        uses = self.roles | ({"extra features": list(self.extra.values())} if self.extra else {})
+        further = {"extra features": self.extra, "members": self.members}
+        uses = self.roles | {use: list(names.values()) for use, names in further.items() if names}
         found = "; ".join(f"{role.replace('_', ' ')} = {listed(names)}" for role, names in uses.items())
         used = {name for names in uses.values() for name in names}
         ignored = [name for name in table.cells if name and name not in used]
@@ -112,7 +124,8 @@ def plain(name: str) -> str:
 
 def recorded_during_answer(column_name: str) -> bool:
     """Whether a column, going by its name, is known only once the student has answered."""
-    return RECORDED_DURING_ANSWER.search(plain(column_name)) is not None
+    name = plain(column_name)
+    return bool(RECORDED_DURING_ANSWER.search(name)) and not ABOUT_EARLIER_ANSWER.match(name)
 
 
 def find(table: Table, name: str) -> str | None:
@@ -126,17 +139,17 @@ def fitting(names: list[str], pattern: str) -> list[str]:
     return [name for name in names if re.fullmatch(pattern, plain(name))]
 
 
-def recognise(table: Table, schema: Schema, *, strict: bool, wanted: tuple[str, ...] = (*USUAL_NAMES,)) -> Recognised:
+def recognise(
+    table: Table, schema: Schema, *, required: Collection[str] = (), wanted: tuple[str, ...] = (*USUAL_NAMES,)
+) -> Recognised:
     """Give each wanted role a column: the one that the schema names, a known export's, or one with a usual name.
 
-    If `strict`, every column that the schema names must be there.
+    The columns that the schema names in its `required` fields must be there.
     """
     export = next((known for known in EXPORTS if all(find(table, name) for name in known.signature)), NO_EXPORT)
-    roles = {role: names for role in wanted if (names := _named(table, schema, role, strict))}
-    if strict:
-        _named(table, schema, "extra", strict)
-    extra = {name: own for name in schema.extra or [] if (own := find(table, name))}
-    set_aside = {find(table, name) for name in (*(schema.ignore or []), *export.misleading)}
+    roles = {role: names for role in wanted if (names := _named(table, schema, role, role in required))}
+    extra, members = (_further(table, schema, use, use in required) for use in ("extra", "member"))
+    set_aside = {find(table, name) for name in (*(schema.ignore or []), *export.misleading, *members)}
     set_aside.update(name for names in roles.values() for name in names)
     free = [name for name in table.names if name not in set_aside]
     clock_is_chosen = schema.row_order or "order" in roles
@@ -149,12 +162,16 @@ def recognise(table: Table, schema: Schema, *, strict: bool, wanted: tuple[str, 
             roles[role] = settled
         elif candidates := _candidates(free, role):
             roles[role] = [_only(table, role, candidates)]
-    return Recognised({role: roles[role] for role in wanted if role in roles}, _usable(table, extra, roles), export)
+    for use, columns in (("extra", extra), ("member", members)):
+        if clash := set(columns.values()) & {name for role in OUTCOME_ROLES for name in roles.get(role, [])}:
+            raise InputError(f"{table.source}: {listed(clash)} gives the outcome away. Take it out of {flag(use)}.")
+    roles = {role: roles[role] for role in wanted if role in roles}
+    return Recognised(roles, _usable(table, extra, roles), export, members)
 
 
 def require(table: Table, roles: Roles, role: str) -> list[str]:
     if role not in roles:
-        exam = " An exam sheet needs a row whose student is 'Key', or scores (see --pass-mark)." * (role == "question")
+        exam = " An exam sheet needs a row whose student is 'Key', or only 1 and 0 in its cells." * (role == "question")
         raise InputError(
             f"{table.source} has no {role.replace('_', ' ')} column among {listed(table.names)}. "
             f"Name one with {flag(role)}.{exam}"
@@ -172,6 +189,12 @@ def _named(table: Table, schema: Schema, role: str, strict: bool) -> list[str]:
         missing = listed(name for name in names if find(table, name) is None)
         raise InputError(f"{table.source} has no column {missing} for {flag(role)}. It has {listed(table.names)}.")
     return []
+
+
+def _further(table: Table, schema: Schema, use: str, strict: bool) -> dict[str, str]:
+    """The table's spelling of each extra or member column that it has."""
+    _named(table, schema, use, strict)
+    return {name: own for name in getattr(schema, use) or [] if (own := find(table, name))}
 
 
 def _candidates(names: list[str], role: str) -> list[str]:
@@ -197,9 +220,6 @@ def _only(table: Table, role: str, candidates: list[str]) -> str:
 
 def _usable(table: Table, extra: dict[str, str], roles: Roles) -> dict[str, str]:
     """The extra columns that are not in use already."""
-    for role in OUTCOME_ROLES:
-        if clash := set(extra.values()) & set(roles.get(role, [])):
-            raise InputError(f"{table.source}: {listed(clash)} gives the outcome away. Take it out of --extra.")
     in_use = {name for role in (*CATEGORY_ROLES, "confidence") for name in roles.get(role, [])}
     usable = {name: own for name, own in extra.items() if own not in in_use}
     if clash := set(usable) & {*CATEGORY_ROLES, "confidence"}:

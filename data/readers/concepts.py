@@ -2,7 +2,9 @@
 
 import json
 import re
+import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -11,6 +13,7 @@ import pandas as pd
 
 from ...errors import InputError
 from ..limits import MAX_CONCEPTS_PER_QUESTION
+from ..log import UNKNOWN
 from .columns import USUAL_NAMES, fitting, plain
 from .tables import Column, Table, listed, matching, quoted
 
@@ -26,12 +29,66 @@ class Tree:
     parents: dict[str, str] = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def ids(self) -> list[str]:
+        return [*self.parents, *self.parents.values(), *self.names]
+
     def lineage(self, concept: str) -> list[str]:
         """The concept and its ancestors. Where parents form a loop, it ends before the first repeat."""
         line = [concept]
         while line[-1] in self.parents and self.parents[line[-1]] not in line:
             line.append(self.parents[line[-1]])
         return line
+
+
+@dataclass(frozen=True)
+class ConceptLists:
+    """A column of concepts, with each distinct cell split into its names."""
+
+    column: Column
+    lists: list[list[str]]
+    separator: str | None
+
+    def codes(self, rows: np.ndarray) -> np.ndarray:
+        """Equal for rows that name the same concepts, and UNKNOWN for those that name none."""
+        seen: dict[frozenset[str], int] = {frozenset(): UNKNOWN}
+        codes = [seen.setdefault(frozenset(map(folded, names)), len(seen)) for names in self.lists]
+        return self.column.spread(np.array(codes, np.int32), UNKNOWN)[rows]
+
+    def by_question(self, question: Column) -> dict[str, set[str]]:
+        """Every concept that any of a question's rows gives it."""
+        cells, questions = self.column, question.values.to_pylist()
+        pairs = pd.unique((question.codes.astype(np.int64) * len(self.lists) + cells.codes)[~cells.blank])
+        found: dict[str, set[str]] = defaultdict(set)
+        for code, cell in (divmod(pair, len(self.lists)) for pair in pairs.tolist()):
+            found[questions[code]].update(self.lists[cell])
+            if len(found[questions[code]]) > MAX_CONCEPTS_PER_QUESTION:
+                raise InputError(
+                    f"{cells.source}, column {quoted(cells.name)}: question {quoted(questions[code])} has more than "
+                    f"the limit of {MAX_CONCEPTS_PER_QUESTION} concepts. Name another column with --concepts."
+                )
+        return found
+
+
+def read_concept_lists(column: Column, separator: str | None) -> ConceptLists:
+    return ConceptLists(column, [split_cell(cell, separator) for cell in column.values.to_pylist()], separator)
+
+
+def folded(name: str) -> str:
+    """What is the same in every spelling of a concept: any letter case or Unicode form, and `12.0` for `12`."""
+    text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"^(\d+)\.0+$", r"\1", " ".join(text.split()))
+
+
+def spellings(names: Iterable[str], known: list[str]) -> dict[str, str]:
+    """One spelling for each name: the first that is known, or else the plainest, such as `Fractions`."""
+
+    def oddness(name: str) -> tuple:
+        return not unicodedata.is_normalized("NFKC", name), name.isupper(), len(name), name
+
+    names = sorted(names, key=oddness)
+    chosen = {folded(name): name for name in reversed([*known, *names])}
+    return {name: chosen[folded(name)] for name in names}
 
 
 def read_tree(table: Table) -> Tree:
@@ -49,7 +106,8 @@ def read_tree(table: Table) -> Tree:
     concepts, parents = (_texts(table.column(name)) for name in (ids[0], parent_names[0]))
     known = set(concepts) - {""}
     # A root's parent is blank or a word such as NULL, which turns the column's integers into floats in pandas.
-    parents = [parent if parent in known else parent.removesuffix(".0") for parent in parents]
+    spelling = spellings(set(parents) - known, concepts)
+    parents = [spelling.get(parent, parent) for parent in parents]
     tree = Tree({concept: parent for concept, parent in zip(concepts, parents, strict=True) if parent in known}, names)
     for concept in tree.parents:
         if (top := tree.lineage(concept)[-1]) in tree.parents and tree.parents[top] != top:
@@ -91,19 +149,3 @@ def _unquote(item: str) -> str:
         if item[0] == '"':
             return json.loads(item, strict=False)
     return re.sub(r"\\(.)", r"\1", item[1:-1]) if item[0] in "'\"" else item
-
-
-def concepts_by_question(question: Column, cells: Column, separator: str | None) -> dict[str, set[str]]:
-    """Every concept that any of a question's rows gives it."""
-    lists = [split_cell(cell, separator) for cell in cells.values.to_pylist()]
-    questions = question.values.to_pylist()
-    pairs = pd.unique((question.codes.astype(np.int64) * len(lists) + cells.codes)[~cells.blank])
-    found: dict[str, set[str]] = defaultdict(set)
-    for code, cell in (divmod(pair, len(lists)) for pair in pairs.tolist()):
-        found[questions[code]].update(lists[cell])
-        if len(found[questions[code]]) > MAX_CONCEPTS_PER_QUESTION:
-            raise InputError(
-                f"{cells.source}, column {quoted(cells.name)}: question {quoted(questions[code])} has more than the "
-                f"limit of {MAX_CONCEPTS_PER_QUESTION} concepts. Name another column with --concepts."
-            )
-    return found

@@ -5,11 +5,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..profile import DAY
 from .cells import NUMBER, number_values
 from .schema import DateOrder
 from .tables import Column, matching
 
-DAY = 86_400
 NUMERIC_DATE = r"(?P<a>\d\d?)[./-] ?(?P<b>\d\d?)[./-] ?(?P<c>\d{4}|\d\d)(?P<rest>$|[ ,T].*)"
 FULL_DATE = r"\d{4}\D+\d\d?\D+\d.*|\d{8}(t?\d{4}.*)?|.*[a-z]{3}.*\d.*[ ,]\d{4}.*|.*\d.*[a-z]{3}.*\d\d.*"
 SPELLINGS = ("ISO8601", "%Y-%m-%d %I:%M:%S %p", "%Y-%m-%d %I:%M %p", "mixed")  # the last is general, but slow

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from ...errors import InputError
-from .cells import RIGHT, WRONG, without_missing
+from .cells import among, without_missing
 from .columns import USUAL_NAMES, find, fitting, recognise
+from .outcomes import HIGH_CODES, RIGHT, WRONG
 from .schema import Schema
 from .tables import Column, Table, listed, matching
 
@@ -27,7 +28,7 @@ def unfold_exam(table: Table, schema: Schema) -> Table | None:
     named = [name for name in schema.question or [] if find(table, name)]
     if named or fitting(table.names, USUAL_NAMES["question"]) or len(table.names) < 3 or not len(table):
         return None
-    roles = recognise(table, schema, strict=False, wanted=STUDENT_ROLES).roles
+    roles = recognise(table, schema, wanted=STUDENT_ROLES).roles
     student = table.column(roles.get("student", table.names[:1])[0])
     carried = [student.name, *(names[0] for names in roles.values()), *(find(table, n) for n in schema.extra or [])]
     set_aside = {*carried, *(find(table, name) for name in schema.ignore or []), *fitting(table.names, NOT_QUESTIONS)}
@@ -60,8 +61,10 @@ def unfold_exam(table: Table, schema: Schema) -> Table | None:
 
 
 def _are_scored(questions: list[Column], schema: Schema) -> bool:
+    """Whether the cells are outcomes. The usual codes for no answer pass too, so that a message can name them."""
     outcome = f"{RIGHT}|{WRONG}" + (r"|\d+([.,]\d+)?" if schema.pass_mark is not None else "")
-    return len(questions) > 1 and all(matching(column.values, outcome).all() for column in questions)
+    codes = [*(schema.missing or []), "-1", "-9", "-99", *map(str, HIGH_CODES)]
+    return len(questions) > 1 and all((matching(c.values, outcome) | among(c, codes)).all() for c in questions)
 
 
 def _long_form(students: Table, questions: list[Column], key_rows: np.ndarray) -> Table:

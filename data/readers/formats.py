@@ -1,12 +1,13 @@
 """Open a text file, workbook, Parquet file or data frame as a table of text."""
 
-import io
 import json
 import re
-import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
+from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,28 +15,63 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import InputError
-from ..limits import MAX_ROWS
-from .tables import Table, distinct_names
+from .tables import Table, check_size, distinct_names, unreadable
+from .text import Encoding, read_grid
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
 TABLE_SUFFIXES = TEXT_SUFFIXES + PARQUET_SUFFIXES + WORKBOOK_SUFFIXES
 
-BLOCK = 1 << 22  # bytes or characters read at a time
 HEADER_SEARCH = 50  # rows
 
-Source: TypeAlias = Path | pd.DataFrame
+DETECTED = Encoding()
 
 
-def open_table(source: Source, encoding: str | None = None) -> Table:
+class ArrowStream(Protocol):
+    """A table of Arrow, polars or any other library that speaks Arrow."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Source: TypeAlias = Path | pd.DataFrame | ArrowStream | Sequence[Mapping[str, Any]]
+
+
+def as_source(data: Source | str) -> Path | pd.DataFrame:
+    """A path, or a table in memory as a data frame whose cells keep their types."""
+    if isinstance(data, str | PathLike):
+        return Path(data)
+    if isinstance(data, pd.DataFrame):
+        return data
+    if hasattr(data, "__arrow_c_stream__"):
+        table = pa.table(data)
+        plain = pa.schema([column.with_type(_without_views(column.type)) for column in table.schema])
+        return table.cast(plain).to_pandas(integer_object_nulls=True)
+    if isinstance(data, Sequence) and all(isinstance(record, Mapping) for record in data):
+        return pd.DataFrame(list(data), dtype=object)  # a gap must not turn long ids into floats
+    raise InputError(
+        f"A {type(data).__name__} is no table. Give a path, a pandas, polars or Arrow table, or a list of dicts."
+    )
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    """polars hands over text as views, which pandas cannot take inside other types."""
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(pa.int32(), _without_views(kind.value_type))
+    if pa.types.is_large_list(kind):
+        return pa.large_list(_without_views(kind.value_type))
+    return pa.large_string() if pa.types.is_string_view(kind) else kind
+
+
+def open_table(data: Source | str, encoding: Encoding = DETECTED) -> Table:
     """Read a table. A file loses its empty rows and any title above its header."""
+    source = as_source(data)
     if isinstance(source, pd.DataFrame):
-        _check_size("the data frame", len(source))
+        check_size("the data frame", len(source))
         cells = [_series_as_text(series) for _, series in source.items()]
         named = dict(zip(distinct_names(source.columns), cells, strict=True))
         return Table("the data frame", named, np.arange(1, len(source) + 1, dtype=np.int32))
-    path = Path(source)
+    path = source
     if not path.is_file():
         cause = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {cause}. Give the path of a CSV, TSV, Parquet or xlsx file.")
@@ -46,79 +82,37 @@ def open_table(source: Source, encoding: str | None = None) -> Table:
             return _read_workbook(path)
         return _read_text(path, encoding)
     except (OSError, pa.ArrowException) as error:
-        raise _unreadable(path, error) from error
+        raise unreadable(path, error) from error
 
 
 def _read_parquet(path: Path) -> Table:
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(path) as file:
-        _check_size(path, file.metadata.num_rows)
+        check_size(path, file.metadata.num_rows)
         typed = file.read()
     return _table(path, typed.column_names, [_as_text(cells) for cells in typed.columns])
 
 
 def _read_workbook(path: Path) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+            visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in visible or book.sheet_names]
             sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-            rows = sheet.to_python()
+            rows, several = sheet.to_python(preserve_errors=True), len(book.sheet_names) > 1
     except CalamineError as error:
-        raise _unreadable(path, error) from error
-    notes = (f"{path}: read its largest sheet, {sheet.name!r}.",) if len(sheets) > 1 else ()
-    return _below_header(path, [_objects_as_text(cells) for cells in zip(*rows, strict=True)], notes)
+        raise unreadable(path, error) from error
+    notes = (f"{path}: read its largest visible sheet, {sheet.name!r}.",) if several else ()
+    columns = (tuple(c.value if isinstance(c, CellError) else c for c in cells) for cells in zip(*rows, strict=True))
+    return _below_header(path, [_objects_as_text(cells) for cells in columns], notes)
 
 
-def _read_text(path: Path, encoding: str | None) -> Table:
-    import duckdb
-
-    notes = []
-    if encoding is None:
-        encoding = _detect_encoding(path)
-        if not encoding.startswith("utf"):
-            notes.append(f"{path}: read as {encoding}. If names look wrong, set --encoding.")
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
-        copy = Path(folder, "table.csv")
-        _copy_as_utf8(path, encoding, copy)
-        try:
-            database.execute("SET enable_progress_bar = false")
-            # Short rows are padded, which DuckDB can combine with line breaks in cells only on one thread.
-            grid = database.read_csv(
-                str(copy), header=False, all_varchar=True, null_padding=True, parallel=False,
-                quotechar='"', escapechar='"', comment="",
-            ).to_arrow_table()  # fmt: skip
-        except duckdb.Error as error:
-            raise _unreadable(path, str(error).replace(str(copy), str(path))) from error
-    return _below_header(path, grid.columns, tuple(notes))
-
-
-def _detect_encoding(path: Path) -> str:
-    from charset_normalizer import from_bytes
-
-    with pa.input_stream(path) as stream:
-        start = stream.read(BLOCK)
-    match = from_bytes(start if len(start) < BLOCK else start.rpartition(b"\n")[0]).best()
-    if match is None:
-        raise InputError(f"{path} does not look like text. Save it as CSV, Parquet or xlsx, or set --encoding.")
-    return "utf-8" if match.encoding == "ascii" else match.encoding
-
-
-def _copy_as_utf8(path: Path, encoding: str, copy: Path) -> None:
-    """Write the text in the one form that DuckDB always reads: unpacked UTF-8, with one kind of line end."""
-    lines = 0
-    try:
-        with io.TextIOWrapper(pa.input_stream(path), encoding) as text, copy.open("wb") as out:
-            while block := text.read(BLOCK):
-                lines += block.count("\n")
-                _check_size(path, lines - 1)
-                out.write(block.encode())
-    except (UnicodeError, LookupError) as error:
-        raise InputError(
-            f"{path} cannot be read as {encoding} ({error}). Name its encoding with --encoding."
-        ) from error
+def _read_text(path: Path, encoding: Encoding) -> Table:
+    grid = read_grid(path, encoding)
+    return replace(_below_header(path, grid.columns, grid.notes), legacy_encoding=grid.legacy_encoding)
 
 
 def _below_header(path: Path, grid: list[pa.ChunkedArray], notes: tuple[str, ...]) -> Table:
@@ -177,6 +171,9 @@ def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**53))
         integers = pc.if_else(whole, cells, None).cast(pa.int64()).cast(pa.string())
         return pc.coalesce(integers, pc.if_else(pc.is_nan(cells), None, cells).cast(pa.string()))
+    if pa.types.is_decimal(kind):  # Arrow writes 12 as 12.00, and zero as 0E-10
+        text = pc.replace_substring_regex(cells.cast(pa.string()), r"^0E.*", "0")
+        return pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
     if pa.types.is_timestamp(kind):
         return pc.replace_substring_regex(cells.cast(pa.string()), r"( 00:00:00(\.0+)?|\.0+)$", "")
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
@@ -196,13 +193,3 @@ def _object_as_text(cell: object) -> str | None:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
         return str(int(cell))
     return str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime) else str(cell)
-
-
-def _check_size(source: Path | str, rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise InputError(f"{source} has more than the limit of {MAX_ROWS:,} rows. Use a sample of the students.")
-
-
-def _unreadable(path: Path, error: object) -> InputError:
-    cause = " ".join(line[:160] for line in str(error).splitlines()[:3])
-    return InputError(f"{path} cannot be read as a table ({cause}). Repair the file, or export it again.")

@@ -21,8 +21,8 @@ class Layout:
     official: bool = False
 
 
-def find_layout(source: Source) -> Layout:
-    if isinstance(source, pd.DataFrame) or not (folder := Path(source)).is_dir():
+def find_layout(source: Path | pd.DataFrame) -> Layout:
+    if isinstance(source, pd.DataFrame) or not (folder := source).is_dir():
         return Layout(source)
     if train := _table_in(folder, "train"):
         test, questions, students, subjects = (

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
+ElapsedUnit = Literal["s", "ms"]
 
 
 class Schema(BaseModel):
@@ -25,12 +26,21 @@ class Schema(BaseModel):
     quiz: str | None = Field(default=None, description="Column of the quiz or assignment.")
     confidence: str | None = Field(default=None, description="Column of the confidence that the student stated.")
     extra: list[str] | None = Field(default=None, description="Further columns to use as features.")
+    member: list[str] | None = Field(
+        default=None, description="Column of someone else's probabilities of a right answer, to join the stack."
+    )
     ignore: list[str] | None = Field(
         default=None, description="Columns to leave unused although their names are recognised."
     )
     row_order: bool | None = Field(default=None, description="Take a row's position in its file as its order in time.")
     pass_mark: float | None = Field(
         default=None, allow_inf_nan=False, description="For partial credit: the lowest score that counts as right."
+    )
+    missing: list[str] | None = Field(
+        default=None, description="Outcomes or options that mean no answer, such as 9,99. 'none' if all are scores."
+    )
+    elapsed_unit: ElapsedUnit | None = Field(
+        default=None, description="The unit of times that count from each student's own start."
     )
     date_order: DateOrder | None = Field(default=None, description="How to read a date such as 01/02/2024.")
     concept_separator: str | None = Field(
@@ -40,10 +50,19 @@ class Schema(BaseModel):
     )
     encoding: str | None = Field(default=None, description="Encoding of text files, such as utf-8 or cp1252.")
 
-    @field_validator("question", "extra", "ignore", mode="before")
+    @field_validator("question", "extra", "member", "ignore", mode="before")
     @classmethod
     def _one_name_is_a_list(cls, names: object) -> object:
         return [names] if isinstance(names, str) else names
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _codes_as_text(cls, codes: object) -> object:
+        if codes is None:
+            return None
+        given = codes if isinstance(codes, list | tuple | set) else [codes]
+        texts = (f"{code:g}" if isinstance(code, float) else str(code) for code in given)
+        return [part.strip() for text in texts for part in text.split(",") if part.strip()]
 
 
 def flag(field: str) -> str:

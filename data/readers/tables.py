@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NoReturn, Self
 
 import numpy as np
@@ -11,8 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import InputError
-from ..limits import MAX_CELL_LENGTH
+from ..limits import MAX_CELL_LENGTH, MAX_ROWS
 from ..log import UNKNOWN
+
+FORMULA_ERRORS = pa.array(["#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"])
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class Table:
     row_numbers: np.ndarray  # int32, from 1 for the row below the header
     joined: dict[str, Column] = field(default_factory=dict)  # columns looked up in other tables
     notes: tuple[str, ...] = ()
+    legacy_encoding: str | None = None  # of a text file that is not Unicode
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -83,7 +87,14 @@ class Table:
         column = Column(self.source, name, encoded.dictionary, codes, self.row_numbers)
         too_long = pc.utf8_length(column.values).to_numpy() > MAX_CELL_LENGTH
         column.refuse(too_long, f"is longer than the limit of {MAX_CELL_LENGTH:,} characters. Shorten it.")
+        broken = pc.is_in(column.values, FORMULA_ERRORS).to_numpy(zero_copy_only=False)
+        column.refuse(broken, "is a formula's error. Repair the cell, or pass the column to --ignore.")
         return column.respell(pc.utf8_trim_whitespace(column.values))
+
+    def with_rows(self) -> Self:
+        if not len(self):
+            raise InputError(f"{self.source} has no rows below its header. It needs a row for each answer.")
+        return self
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(
@@ -111,6 +122,16 @@ def distinct_names(header: Iterable[object]) -> list[str]:
         uses[name] += 1
         names.append(name if uses[name] == 1 else f"{name}#{uses[name]}")
     return names
+
+
+def check_size(source: Path | str, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"{source} has more than the limit of {MAX_ROWS:,} rows. Use a sample of the students.")
+
+
+def unreadable(path: Path, error: object) -> InputError:
+    cause = " ".join(line[:160] for line in str(error).splitlines()[:3])
+    return InputError(f"{path} cannot be read as a table ({cause}). Repair the file, or export it again.")
 
 
 def quoted(text: str) -> str:

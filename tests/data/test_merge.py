@@ -60,16 +60,37 @@ def test_a_second_attempt_is_another_answer():
     assert len(merged(HISTORY, seconds_later)[0]) == 4
 
 
-def test_every_row_that_might_be_the_copy_goes():
-    log, (row,) = merged(HISTORY, HISTORY.loc[[1], ["student", "question", "correct"]])
-    assert np.flatnonzero(log.question == log.question[row]).tolist() == [row]
+@pytest.mark.parametrize("row_order", [None, True])
+@pytest.mark.parametrize("correct", [None, 0, 1])
+def test_without_times_a_repeated_question_keeps_its_history(row_order, correct):
+    stored = pd.DataFrame({"student": "a", "question": ["q", "q", "q", "r"], "correct": [1, 0, 1, 1]})
+    for question in "qr":
+        log, _ = merged(stored, stored[:1].assign(question=question, correct=correct), row_order=row_order)
+        assert log.correct.tolist() == [1, 0, 1, 1, -1 if correct is None else correct]
+
+
+def test_where_nobody_retries_a_student_and_question_name_an_answer():
+    stored = HISTORY.loc[1:, ["student", "question", "correct"]]
+    assert len(merged(stored, stored[:1])[0]) == 2
+
+
+def test_a_second_sitting_of_an_exam_is_no_copy_of_the_first():
+    first = pd.DataFrame({"student": np.repeat(range(10), 10), "question": list(range(10)) * 10})
+    sittings = [first.assign(correct=np.random.default_rng(seed).integers(2, size=100)) for seed in (0, 1)]
+    assert len(merged(*sittings)[0]) == 200
+
+
+def test_a_later_attempt_on_the_same_day_is_another_answer():
+    stored = HISTORY[["student", "question", "correct"]].assign(date="2024-01-01")
+    assert len(merged(stored, stored[:1])[0]) == 4
+    assert len(merged(stored, pd.concat([stored, stored[:1]]))[0]) == 4
 
 
 def test_an_untimed_question_can_be_about_the_future():
     asked = HISTORY.loc[[2], ["student", "question"]]
     log, (row,) = merged(HISTORY, asked, untimed_is_new=True)
     assert (len(log), log.correct[row]) == (4, -1)
-    assert len(merged(HISTORY, asked.assign(correct=1), untimed_is_new=True)[0]) == 3
+    assert len(merged(HISTORY, HISTORY[[*asked, "correct"]], untimed_is_new=True)[0]) == 3
 
 
 def test_in_row_order_new_rows_come_last_and_copies_keep_their_place():
@@ -83,7 +104,7 @@ def test_in_row_order_new_rows_come_last_and_copies_keep_their_place():
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_no_answer_ever_stands_twice(seed):
+def test_no_answer_is_lost_and_no_identified_one_stands_twice(seed):
     """Each answer carries its own serial number, which no rule of matching looks at."""
     rng = np.random.default_rng(seed)
     serial = np.arange(60)
@@ -98,6 +119,6 @@ def test_no_answer_ever_stands_twice(seed):
     stored, new = export(), export()
     log, positions = merged(stored, new, extra=["serial"])
     assert log.numbers["serial"][positions].tolist() == new.serial.tolist()
-    assert len(np.unique(log.numbers["serial"])) == len(log)
+    assert len(log) >= len({*stored.serial, *new.serial})
     if any(stored[name].notna().all() and new[name].notna().all() for name in ("answer_id", "timestamp")):
-        assert set(log.numbers["serial"]) == {*stored.serial, *new.serial}
+        assert sorted(log.numbers["serial"]) == sorted({*stored.serial, *new.serial})

@@ -49,7 +49,9 @@ def test_ids_are_text_and_coded_in_sorted_order(read):
     assert list(log.catalog.students) == sorted(ids)
 
 
-@pytest.mark.parametrize("words", ["1 0", "1.0 0.0", "TRUE false", "Correct incorrect", "right wrong", "correct hint"])
+@pytest.mark.parametrize(
+    "words", ["1 0", "1.0 0.0", "1E+00 0E+00", "TRUE false", "Correct incorrect", "right wrong", "correct hint"]
+)
 def test_outcome_spellings(read, words):
     right, wrong = words.split()
     assert read(f"{HEADER}\na,q,{right}\nb,q,{wrong}").log.correct.tolist() == [1, 0]
@@ -99,8 +101,8 @@ def test_row_position_is_time_only_on_request(read):
     assert read(text, row_order=True).log.time.tolist() == [0, 1]
 
 
-def test_small_timestamps_are_an_order_in_later_files_too(read):
-    data = read(f"{HEADER},timestamp\na,q,1,0\na,r,1,5000")
+def test_timestamps_that_count_are_an_order_in_later_files_too(read):
+    data = read(f"{HEADER},timestamp\na,q,1,0\na,r,1,1")
     later = pd.DataFrame({"student": ["a"], "question": ["q"], "timestamp": [1_700_000_000]})
     assert data.log.catalog.clock == "order"
     assert read_rows(later, data.schema, data.log.catalog).log.time.tolist() == [1_700_000_000]
@@ -136,8 +138,68 @@ def test_without_a_time_only_rows_with_different_concepts_are_one_answer(read):
     assert len(read(f"{HEADER},skill\na,q,1,x\na,q,1,y\na,q,1,x\na,q,1,y").log) == 2
 
 
-def test_a_retry_within_the_same_day_is_another_answer(read):
-    assert len(read(f"{HEADER},date\na,q,0,2024-01-01\na,q,1,2024-01-01").log) == 2
+@pytest.mark.parametrize("when", ["2024-01-01", "2024-01-01 10:30"])
+def test_attempts_on_a_coarse_clock_all_count(read, when):
+    log = read(f"{HEADER},date" + "".join(f"\na,q,{right},{when}" for right in (1, 1, 0, 1))).log
+    assert log.correct.tolist() == [1, 1, 0, 1]
+
+
+def test_an_exact_moment_is_one_answer_unless_its_rows_show_otherwise(read):
+    rows = [f"\na,q,{right},2024-01-01 10:30:07" for right in (1, 1, 0)]
+    assert len(read(f"{HEADER},date" + "".join(rows[:2])).log) == 1
+    assert len(read(f"{HEADER},date" + "".join(rows)).log) == 3
+
+
+def test_a_days_attempts_listed_for_each_concept(read):
+    rows = ["1,x", "0,y", "1,x", "1,y", "0,x", "1,y"]
+    log = read(f"{HEADER},skill,date" + "".join(f"\na,q,{row},2024-01-01" for row in rows)).log
+    assert sorted(log.correct) == [0, 1, 1]
+
+
+def test_codes_for_no_answer_are_left_out(read):
+    data = read(f"{HEADER}\na,q,1\nb,q,99\nc,q,-1\nd,q,0\ne,q,9.0", missing="-1,9,99")
+    assert (answers(data.log), data.test_table) == ([("a", "q", 1), ("d", "q", 0)], None)
+    assert "3 rows hold a code for no answer (--missing) and were left out." in data.notes
+    assert data.log.row.tolist() == [0, 3]
+    assert len(read("Student,Q1,Q2\na,1,0\nb,5,1", missing=[5]).log) == 3
+    assert answers(read("student,question,option,key\na,q,X,A\nb,q,A,A", missing="x").log) == [("b", "q", 1)]
+    assert read(f"{HEADER}\na,q,0\nb,q,1\nc,q,9", missing="none", pass_mark=1).log.correct.tolist() == [0, 1, 1]
+
+
+def test_spellings_of_a_concept_are_one_and_ids_stay_exact(read):
+    names = ["FRACTIONS", "Fractions", "\uff26ractions", "Br\u00fcche", "Bru\u0308che"]
+    data = read(f"{HEADER},skill" + "".join(f"\n{name},q{name},1,{name}" for name in names))
+    catalog = data.log.catalog
+    assert (list(catalog.concepts), len(catalog.students)) == (["Br\u00fcche", "Fractions"], 5)
+    later = read_rows([{"student": "a", "question": "new", "skill": "fractions"}], data.schema, catalog)
+    assert concepts(later.log.catalog, "new") == ["Fractions"]
+
+
+@pytest.mark.parametrize(
+    ("stamps", "clock", "expected"),
+    [
+        ([0, 31_000, 95_500, 80_000_000_000], "elapsed", [0, 31, 95.5, 80_000_000]),
+        ([0, 31, 95, 400], "elapsed", [0, 31, 95, 400]),
+        ([0, 1, 2, 4], "order", [0, 1, 2, 4]),
+        ([0, 10, 20, 30], "order", [0, 10, 20, 30]),
+        ([70, 1400, 5200, 9100], "order", [70, 1400, 5200, 9100]),
+    ],
+)
+def test_times_from_each_students_own_start(read, stamps, clock, expected):
+    data = read(f"{HEADER},timestamp" + "".join(f"\n{s},q{t},1,{t}" for s in "ab" for t in stamps))
+    assert (data.log.catalog.clock, data.log.time.tolist()) == (clock, expected * 2)
+    later = read_rows([{"student": "a", "question": "q", "timestamp": stamps[-1] * 2}], data.schema, data.log.catalog)
+    assert later.log.time.tolist() == [expected[-1] * 2]
+
+
+def test_an_order_is_used_where_the_date_is_constant(read):
+    log = read(f"{HEADER},date,order\na,q,1,2024-01-01,1\na,r,0,2024-01-01,2").log
+    assert (log.catalog.clock, log.time.tolist()) == ("order", [1, 2])
+
+
+def test_rows_know_their_place_in_their_own_table(read):
+    log = read(f"{HEADER},answer_id\na,q,1,1\na,q,1,1\nb,q,0,2", {"test": "student,question\nc,q\nd,q"}).log
+    assert log.row.tolist() == [0, 2, 0, 1]
 
 
 def test_a_question_named_by_several_columns(read):
@@ -157,7 +219,7 @@ def test_other_columns_are_used_only_when_named(read):
 
 def test_columns_recorded_during_the_answer():
     assert all(map(recorded_during_answer, ["hint_count", "Step Duration (sec)", "ms_first_response", "Confidence"]))
-    assert not any(map(recorded_during_answer, ["device", "school_id", "timestamp"]))
+    assert not any(map(recorded_during_answer, ["device", "timestamp", "prior_question_elapsed_time"]))
 
 
 def test_blank_outcomes_are_the_test_rows(read):
@@ -179,9 +241,9 @@ def test_a_test_row_that_is_a_training_row_hides_its_label(read, test):
     assert answers(data.log) == [("a", "r", 0), ("a", "q", -1)]
 
 
-@pytest.mark.parametrize("text", [f"{HEADER}\na,q,1\na,r,0\na,q,", f"{HEADER},order\na,q,1,1\na,r,0,2\na,q,,1"])
-def test_a_blank_row_that_is_a_training_row_hides_its_label(read, text):
-    assert answers(read(text).log) == [("a", "r", 0), ("a", "q", -1)]
+def test_a_blank_row_hides_a_label_only_if_it_is_the_same_answer(read):
+    assert answers(read(f"{HEADER},order\na,q,1,1\na,r,0,2\na,q,,1").log) == [("a", "q", -1), ("a", "r", 0)]
+    assert answers(read(f"{HEADER}\na,q,1\na,r,0\na,q,").log) == [("a", "q", 1), ("a", "r", 0), ("a", "q", -1)]
 
 
 def test_an_empty_test_table_gives_no_test_rows(read):
@@ -234,6 +296,14 @@ def test_exam_sheets(read, text):
         (f"{HEADER},correct\na,q,1,0", {}, "--correct"),
         (f"{HEADER}\na,q,1\nb,q,maybe", {}, "'correct', data row 2: 'maybe' is neither right nor wrong"),
         (f"{HEADER}\na,q,1\nb,q,0.5", {}, "data row 2: '0.5'.*--pass-mark"),
+        (f"{HEADER}\na,q,1\nb,q,0\nc,q,99\nd,q,-1\ne,q,9", {}, "row 3: '99' looks like a code.*--missing=-1,9,99"),
+        (f"{HEADER}\na,q,1\nb,q,0\nc,q,99", {"pass_mark": 1}, "--missing=99"),
+        ("Student,Q1,Q2\na,1,0\nb,0,1\nc,9,1", {}, "--missing=9"),
+        (f"{HEADER}\na,#REF!,1", {}, "'#REF!' is a formula's error"),
+        (f"{HEADER}\n#N/A,q,1", {}, "failed lookup"),
+        (f'{HEADER},note\na,q,1,"big\nb,q,0,\nc,q,1,12"', {}, "line 2: a quote opens here and closes on line 4"),
+        (f"{HEADER},p\na,q,1,0.5\nb,q,1,60", {"member": "p"}, "data row 2: 60 is out of range"),
+        (f"{HEADER},p\na,q,1,0.5\nb,q,1,", {"member": "p"}, "data row 2: the cell is blank"),
         (f"{HEADER}\na,q,1\n,q,0", {}, "data row 2: the id is blank"),
         (f"{HEADER}\n1.23457E+18,q,1", {}, "rounded"),
         (f"{HEADER}\na,q,1\nb,q,1,0\nc,q,1", {}, "data row 2: more cells"),
@@ -261,7 +331,7 @@ def test_bad_input_names_the_file_the_cause_and_the_fix(read, text, settings, me
         read(text, **settings)
 
 
-@pytest.mark.parametrize("limit", ["formats.MAX_ROWS", "coding.MAX_CONCEPTS"])
+@pytest.mark.parametrize("limit", ["tables.MAX_ROWS", "coding.MAX_CONCEPTS"])
 def test_large_limits(read, monkeypatch, limit):
     monkeypatch.setattr(f"answercast.data.readers.{limit}", 2)
     with pytest.raises(InputError, match="limit"):
@@ -293,6 +363,7 @@ def test_later_rows_extend_the_catalog_and_leave_the_frame_alone(read):
     data = read(f"{HEADER},skill,class,confidence,age\nm,q,1,x,c1,3,12", extra=["age"])
     schema = Schema(**tomllib.loads(tomli_w.dumps(data.schema.model_dump(exclude_none=True))))
     frame = pd.DataFrame({"User ID": ["z", "a", "a", "m"], "item": [5, 5, 5, "q"], "topic": ["y", "y", "b", "other"]})
+    frame["age"] = None
     before = frame.copy()
     later = read_rows(frame, schema, data.log.catalog)
     log = later.log
