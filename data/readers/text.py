@@ -1,6 +1,7 @@
 """Split a text file into cells: its encoding, its separator and its quotes."""
 
 import io
+import math
 import mmap
 import re
 import tempfile
@@ -39,7 +40,7 @@ def read_grid(path: Path, encoding: Encoding) -> Grid:
     import duckdb
 
     name = encoding.name if encoding.name and encoding.forced else _detect_encoding(path, encoding.name)
-    notes, legacy = [], None if name.startswith(("utf", "ascii")) else name
+    notes, legacy = [], None if name.startswith("utf") else name
     if legacy not in (None, encoding.name):
         notes.append(f"{path}: read as {name}. If names look wrong, set --encoding.")
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
@@ -68,10 +69,13 @@ def _detect_encoding(path: Path, usual: str | None) -> str:
     with pa.input_stream(path) as stream:
         start = stream.read(BLOCK)
     sample = start if len(start) < BLOCK else start.rpartition(b"\n")[0]
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", usual or WESTERN]).best()
-    if match is None:
+    # The library's own ranking can put a code page above valid UTF-8, so the first that decodes is taken.
+    ranked = ["utf_8", "utf_16", usual or WESTERN]
+    matches = from_bytes(sample, cp_isolation=ranked, threshold=math.inf)
+    if not matches:
         raise InputError(f"{path} does not look like text. Save it as CSV, Parquet or xlsx, or set --encoding.")
-    return match.encoding
+    fitting = {name for match in matches for name in match.could_be_from_charset}
+    return next((name for name in ranked if name in fitting), ranked[-1])
 
 
 def _copy_as_utf8(path: Path, encoding: str, copy: Path) -> None:

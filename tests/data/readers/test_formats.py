@@ -49,6 +49,13 @@ def test_names_decode_as_they_were_written(tmp_path, name, encoding, count):
     assert cells(written(tmp_path / "a.csv", [["student", "question", "correct"], *rows], encoding=encoding)) == rows
 
 
+@pytest.mark.parametrize("name", ["Иванов", "x²→∞", "a\N{ZERO WIDTH SPACE}b", "½¾÷", "김민수"])
+@pytest.mark.parametrize("count", [1, 300])
+def test_valid_utf8_is_never_taken_for_anything_else(tmp_path, name, count):
+    rows = [[name, "q", "1"]] * count
+    assert cells(written(tmp_path / "a.csv", [["student", "question", "correct"], *rows])) == rows
+
+
 @pytest.mark.parametrize("later_encoding", ["cp1250", "utf-8"])
 def test_a_later_file_has_the_runs_encoding_unless_it_is_unicode(tmp_path, later_encoding):
     rows = [["student", "question", "correct"], ["Wałęsa", "q", "1"]]
