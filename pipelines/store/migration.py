@@ -14,7 +14,8 @@ import pyarrow.parquet as pq
 import tomli_w
 
 from ...data.log import AnswerLog, Catalog
-from ...data.readers.reading import read_rows
+from ...data.profile import profiled
+from ...data.readers.later import read_rows
 from ...data.readers.schema import Schema
 from ...data.storage import load_arrays
 from ...errors import InputError
@@ -36,12 +37,9 @@ def restore_old_log(files: Files) -> AnswerLog:
         **{name: arrays.pop(name) for name in ("question_concepts", "concept_level", "birth")},
         **{name: text[name] for name in ("clock", "concept_names")},
     }
-    if text["clock"] in ("elapsed", "time"):
-        times = arrays["time"][~np.isnan(arrays["time"])]
-        known["precision"] = next((unit for unit in (86_400.0, 3600.0, 60.0, 1.0) if not (times % unit).any()), 0.001)
     values = {name: pd.Index(ids, dtype="str") for name, ids in text["values"].items()}
     rows: dict[str, Any] = arrays | {"categories": categories, "numbers": numbers}
-    return AnswerLog(Catalog(**known, traits=traits, values=values), **rows)
+    return profiled(AnswerLog(Catalog(**known, traits=traits, values=values), **rows))
 
 
 def old_test_rows(log: AnswerLog, predictions: pd.DataFrame, schema: Schema) -> tuple[pd.DataFrame, np.ndarray]:
