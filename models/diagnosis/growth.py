@@ -4,11 +4,11 @@ import numpy as np
 
 from ...data.timeline import Timeline
 from ...features.difficulty import topics
-from .curves import Curves
+from .irt import Curves
 
 YEAR = 365 * 86_400
 PRIOR, PRIOR_PRECISION = np.array([0.25, 0.0]), np.diag([0.15**-2, 0.3**-2])
-DRIFT = 0.4
+DRIFT = 0.3
 """How far one student's gain in a year strays from the usual."""
 
 
@@ -16,7 +16,7 @@ def fit_growth(timeline: Timeline, curves: Curves, ability: np.ndarray) -> np.nd
     """The gain for each unit of `_progress`: how far students' later answers beat their earlier ones."""
     known = timeline.take(timeline.known)
     log, progress = known.log, _progress(known)[0]
-    surprise, weight = curves.evidence(log, ability[log.student])
+    surprise, weight = curves.score(log.question, log.correct, ability[log.student])
     sums = np.column_stack([np.bincount(log.student, weight * column) for column in progress.T])
     centred = progress - (sums / (np.bincount(log.student, weight)[:, None] + 1e-9))[log.student]
     precision = centred.T * weight @ centred + PRIOR_PRECISION

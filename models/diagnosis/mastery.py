@@ -1,8 +1,8 @@
-"""A student's chance on a typical question of each concept that they have met.
+"""A student's probability on a typical question of each concept that they have met.
 
 Ability on a concept lies near the student's overall ability. Answers on the concept speak of it directly, and the
 others through overall ability. Both are summed on a grid with weights that no label affects, so a right answer can
-only raise a mastery, and the interval is a true posterior interval.
+only raise a mastery. The interval is the posterior's, widened where a backtest on the log finds it too narrow.
 """
 
 from dataclasses import dataclass, replace
@@ -10,24 +10,29 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy import sparse
+from scipy.special import bdtr, softmax
 
+from ...data.codes import occurrence
 from ...data.log import UNKNOWN, AnswerLog
 from ...data.splits import sample_students
 from ...data.storage import dump_arrays, load_arrays
 from ...data.timeline import SITTING_BREAK, Timeline, changes
 from ...features.arrays import membership
 from ...threads import in_threads
-from .curves import GRID, STEP, Curves, outcome_likelihoods, tally
 from .growth import fit_growth, gains
+from .irt import GRID, STEP, Curves, log_likelihoods, outcome_codes
 
-SPREADS = (0.2, 0.35, 0.5, 0.6, 0.7, 0.85, 1.0, 1.3)
-USUAL_SPREAD = 0.75
+CONCEPT_SDS = (0.2, 0.35, 0.5, 0.6, 0.7, 0.85, 1.0, 1.3)
+USUAL_CONCEPT_SD = 0.65
 MEMORIES = (np.inf, 60.0, 15.0, 4.0)
 SAME_SITTING = 0.04
 """The correlation that a good or a bad day gives to the answers of one sitting."""
+BACKTEST_ANSWERS = 20
 SAMPLE_ROWS = 30_000
 CHUNK_ROWS = 100_000
+Z_80 = 1.28
+"""An 80% interval reaches this many standard deviations to each side."""
 
 
 class Evidence(NamedTuple):
@@ -36,59 +41,63 @@ class Evidence(NamedTuple):
     student: np.ndarray
     concept: np.ndarray
     answers: np.ndarray
+    right: np.ndarray
     inside: np.ndarray  # [pairs, GRID]: the log likelihood of ability on the concept, from the answers on it
     outside: np.ndarray  # [pairs, GRID]: the posterior of overall ability, from the other answers
     row: np.ndarray  # with `pair`: every row of the timeline, once for each of its concepts
     pair: np.ndarray
 
-    def posterior(self, spread: float, pairs: np.ndarray | slice) -> np.ndarray:
-        near = softmax(-(((GRID[:, None] - GRID) / spread) ** 2) / 2, axis=1)
+    def posterior(self, concept_sd: float, pairs: np.ndarray | slice) -> np.ndarray:
+        near = softmax(-(((GRID[:, None] - GRID) / concept_sd) ** 2) / 2, axis=1)
         return softmax(self.inside[pairs] + np.log(self.outside[pairs] @ near + 1e-30), axis=1)
 
 
 @dataclass(frozen=True)
 class MasteryModel:
     curves: Curves
-    spread: np.ndarray  # how far ability on a concept strays from overall ability
+    concept_sd: np.ndarray  # how far ability on a concept strays from overall ability
     memory: np.ndarray  # an answer counts half once this many more on its concept have followed
     growth: np.ndarray  # the ability gained by time and by practice
-    typical: np.ndarray  # [concepts + 1, GRID]: the mean chance on a concept's questions, and then on all questions
-    typical_doubt: np.ndarray  # the variance of where each of those curves lies
+    typical: np.ndarray  # [concepts + 1, GRID]: the mean curve of a concept's questions, and then of all questions
+    typical_variance: np.ndarray  # the variance of where each of those curves lies
+    widening: np.ndarray  # how many times wider the intervals are than the posterior's
 
     @classmethod
     def fit(cls, timeline: Timeline, curves: Curves, ability: np.ndarray) -> Self:
-        """Choose the spread and the memory that best predict each student's last answer on each topic."""
+        """Choose the concepts' spread and the memory that best predict each student's last answer on each topic."""
         sample = _with_a_concept(timeline.take(sample_students(timeline, SAMPLE_ROWS)))
         log, catalog = sample.log, sample.log.catalog
-        chances = curves.chances(catalog.question_concepts, USUAL_SPREAD)
+        probabilities = curves.probabilities(catalog.question_concepts, USUAL_CONCEPT_SD)
         topic = pd.DataFrame(np.column_stack([log.student, catalog.question_concepts[log.question]]))
         last = log.labelled & ~topic.assign(labelled=log.labelled).duplicated(keep="last").to_numpy()
         scores = {}
         for half_life in MEMORIES[: None if sample.ordered else 1]:
-            evidence = _weigh(Timeline(log.hide(last), sample.mode), chances, half_life)
+            evidence = _weigh(Timeline(log.hide(last), sample.mode), probabilities, half_life)
             rows, pairs = evidence.row[last[evidence.row]], evidence.pair[last[evidence.row]]
-            likelihood = np.exp(outcome_likelihoods(chances))[2 * log.question[rows] + log.correct[rows]]
-            for width in SPREADS:
+            likelihood = np.exp(log_likelihoods(probabilities))[outcome_codes(log)[rows]]
+            for width in CONCEPT_SDS:
                 fit = np.log((evidence.posterior(width, pairs) * likelihood).sum(axis=1)).sum()
-                scores[width, half_life] = fit - 40 * np.log(width / USUAL_SPREAD) ** 2  # the prior settles a small log
-        spread, memory = map(np.array, max(scores, key=scores.__getitem__))
+                log_prior = -40 * np.log(width / USUAL_CONCEPT_SD) ** 2  # it settles a small log
+                scores[width, half_life] = fit + log_prior
+        concept_sd, memory = map(np.array, max(scores, key=scores.__getitem__))
 
         asked = np.unique(timeline.log.question)
         member = membership(catalog.question_concepts[asked], len(catalog.concepts)).T > 0
-        overall, count = chances[asked].mean(axis=0), member.sum(axis=1)[:, None]
-        typical = np.where(count, member @ chances[asked] / count.clip(1), overall)
-        doubt = np.append(np.where(count[:, 0], member @ curves.doubt[asked] / count[:, 0].clip(1) ** 2, 1), 1)
-        doubt /= curves.usual[0] ** 2
+        overall, count = probabilities[asked].mean(axis=0), member.sum(axis=1)[:, None]
+        typical = np.where(count, member @ probabilities[asked] / count.clip(1), overall)
+        variance = np.append(np.where(count[:, 0], member @ curves.variance[asked, 1] / count[:, 0].clip(1) ** 2, 1), 1)
+        variance /= curves.usual[0] ** 2
         typical = np.vstack([typical, overall], dtype=np.float32)
-        return cls(curves, spread, memory, fit_growth(timeline, curves, ability), typical, doubt)
+        model = cls(curves, concept_sd, memory, fit_growth(timeline, curves, ability), typical, variance, np.array(1.0))
+        return replace(model, widening=model._backtest(sample, probabilities)) if sample.ordered else model
 
     def table(self, timeline: Timeline, threads: int) -> pd.DataFrame:
-        """`student, concept, mastery, low, high, answers`, for each concept of the questions that a student was set."""
+        """`student, concept, mastery, low, high, answers, right, gap`, for each concept that a student was set."""
         timeline = _with_a_concept(timeline)
         catalog = timeline.log.catalog
-        chances = self.curves.chances(catalog.question_concepts, USUAL_SPREAD)
+        probabilities = self.curves.probabilities(catalog.question_concepts, USUAL_CONCEPT_SD)
         parts = in_threads(
-            lambda own: self._summarise(timeline.take(own), chances), timeline.chunks(CHUNK_ROWS), threads
+            lambda own: self._summarise(timeline.take(own), probabilities), timeline.chunks(CHUNK_ROWS), threads
         )
         table = pd.concat(parts, ignore_index=True)
         return table.assign(
@@ -96,9 +105,18 @@ class MasteryModel:
             concept=pd.Categorical.from_codes(table.concept, catalog.concepts),
         )
 
-    def _summarise(self, timeline: Timeline, chances: np.ndarray) -> pd.DataFrame:
-        evidence = _weigh(timeline, chances, float(self.memory))
-        posterior = evidence.posterior(float(self.spread), slice(None))
+    def _summarise(self, timeline: Timeline, probabilities: np.ndarray) -> pd.DataFrame:
+        evidence = _weigh(timeline, probabilities, float(self.memory))
+        mastery, bounds = self._estimate(timeline, evidence)
+        low, high = _at(self.typical, evidence.concept.clip(max=len(self.typical) - 1), bounds).T
+        found = {"mastery": mastery, "low": np.minimum(low, mastery), "high": np.maximum(high, mastery)}
+        table = pd.DataFrame({"student": evidence.student, "concept": evidence.concept})
+        table = table.assign(**{name: values.astype(float).round(4) for name, values in found.items()})
+        return table.assign(answers=evidence.answers, right=evidence.right, gap=_gaps(evidence, mastery))
+
+    def _estimate(self, timeline: Timeline, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair's mastery, and [pairs, 2]: the abilities at the ends of its interval."""
+        posterior = evidence.posterior(float(self.concept_sd), slice(None))
         # The answers show the student as they were on average, and they have moved on since.
         since = membership(evidence.pair, len(posterior)).T @ gains(timeline, self.growth)[evidence.row]
         gain, drift = (since / np.bincount(evidence.pair)[:, None]).astype(np.float32).T[..., None]
@@ -106,13 +124,31 @@ class MasteryModel:
         reach = np.column_stack([_quantile(posterior, share) for share in (0.1, 0.9)]) - centre
         concept = evidence.concept.clip(max=len(self.typical) - 1)
         mastery = (posterior * _at(self.typical, concept, GRID + gain)).sum(axis=1)
-        reach = np.sqrt(reach**2 + 1.28**2 * (drift**2 + self.typical_doubt[concept, None]))
-        low, high = _at(self.typical, concept, centre + gain + reach * [-1, 1]).T
-        found = {"mastery": mastery, "low": np.minimum(low, mastery), "high": np.maximum(high, mastery)}
-        rounded = {name: values.astype(float).round(4) for name, values in found.items()}
-        return pd.DataFrame(
-            {"student": evidence.student, "concept": evidence.concept, **rounded, "answers": evidence.answers}
-        )
+        reach = self.widening * np.sqrt(reach**2 + Z_80**2 * (drift**2 + self.typical_variance[concept, None]))
+        return mastery, centre + gain + reach * [-1, 1]
+
+    def _backtest(self, sample: Timeline, probabilities: np.ndarray) -> np.ndarray:
+        """The widening that the answers after the middle of each history call for.
+
+        Two later answers on a concept both miss their predictions by the error of its mastery, so the mean product of
+        their misses is the squared error. Answers of one sitting share more than that, and are not paired.
+        """
+        log = sample.log.take(sample.known)
+        past_middle = occurrence(log.student) - (np.bincount(log.student)[log.student] + 1) // 2
+        log, later = log.take(past_middle < BACKTEST_ANSWERS), past_middle[past_middle < BACKTEST_ANSWERS] >= 0
+        earlier = Timeline(log.hide(later), sample.mode)
+        evidence = _weigh(earlier, probabilities, float(self.memory))
+        tested = later[evidence.row] & (evidence.answers[evidence.pair] > 0)
+        rows, pairs = evidence.row[tested], evidence.pair[tested]
+        bounds = self._estimate(earlier, evidence)[1][pairs]
+        low, middle, high = _at(probabilities, log.question[rows], bounds @ [[1, 0.5, 0], [0, 0.5, 1]]).T
+        misses = pd.DataFrame({"found": log.correct[rows] - middle, "claimed": (high - low) / (2 * Z_80)})
+        by_sitting = misses.groupby([pairs, sittings(log)[rows]]).sum()
+        products = by_sitting.groupby(level=0).sum() ** 2 - (by_sitting**2).groupby(level=0).sum()
+        found, claimed = products.div(np.bincount(pairs)[products.index], axis=0).to_numpy().T
+        # The excess of squared error, shrunk by its own noise under a prior standard deviation of a half.
+        excess = (found - claimed).sum() * claimed.sum() / (claimed.sum() ** 2 + 4 * found @ found + 1e-9)
+        return np.array(np.sqrt(1 + max(excess, 0)))
 
     def dump(self) -> dict[str, bytes]:
         own = {name: value for name, value in vars(self).items() if name != "curves"}
@@ -135,8 +171,8 @@ def _with_a_concept(timeline: Timeline) -> Timeline:
     return Timeline(replace(timeline.log, catalog=catalog), timeline.mode)
 
 
-def _weigh(timeline: Timeline, chances: np.ndarray, memory: float) -> Evidence:
-    log, likelihoods = timeline.log, outcome_likelihoods(chances)
+def _weigh(timeline: Timeline, probabilities: np.ndarray, memory: float) -> Evidence:
+    log, outcomes, likelihoods = timeline.log, outcome_codes(timeline.log), log_likelihoods(probabilities)
     concepts, size = log.catalog.question_concepts[log.question], len(log.catalog.concepts)
     row, slot = np.nonzero(concepts != UNKNOWN)
     pair, pairs = pd.factorize(log.student[row].astype(np.int64) * size + concepts[row, slot], sort=True)
@@ -146,7 +182,8 @@ def _weigh(timeline: Timeline, chances: np.ndarray, memory: float) -> Evidence:
     later = pd.Series(own).groupby(own).cumcount(ascending=False).to_numpy()
 
     def total(rows: np.ndarray, owner: np.ndarray, owners: int, recency: np.ndarray | int = 1) -> np.ndarray:
-        return tally(log.take(rows), owner, owners, weight[rows] * recency) @ likelihoods
+        cells = (weight[rows] * recency).astype(np.float32), (owner, outcomes[rows])
+        return sparse.coo_array(cells, (owners, len(likelihoods))).tocsr() @ likelihoods
 
     place, students = pd.factorize(log.student, sort=True)
     everything = total(timeline.known, place[timeline.known], len(students))[np.searchsorted(students, student)]
@@ -154,14 +191,27 @@ def _weigh(timeline: Timeline, chances: np.ndarray, memory: float) -> Evidence:
     outside = softmax(everything - inside - GRID**2 / 2, axis=1)
     if np.isfinite(memory):
         inside = total(rows, own, len(pairs), memory / (memory + later))
-    return Evidence(student, concept, np.bincount(own, minlength=len(pairs)), inside, outside, row, pair)
+    answers, right = (np.bincount(codes, minlength=len(pairs)) for codes in (own, own[log.correct[rows] == 1]))
+    return Evidence(student, concept, answers, right, inside, outside, row, pair)
+
+
+def _gaps(evidence: Evidence, mastery: np.ndarray) -> np.ndarray:
+    """Where under half the answers were right, and the mastery makes so few unlikely."""
+    gap = 2 * evidence.right < evidence.answers
+    gap[gap] = bdtr(evidence.right[gap], evidence.answers[gap], mastery[gap]) < 0.05
+    return gap
+
+
+def sittings(log: AnswerLog) -> np.ndarray:
+    """A number for each row's sitting. Without times, every answer is a sitting of its own."""
+    if log.catalog.clock != "time":
+        return np.arange(len(log))
+    return np.cumsum(changes(log.student) | ~(np.diff(log.time, prepend=np.nan) < SITTING_BREAK))
 
 
 def _sitting_weights(log: AnswerLog) -> np.ndarray:
     """Answers of one sitting tell less than as many from different days."""
-    if log.catalog.clock != "time":
-        return np.ones(len(log))
-    sitting = np.cumsum(changes(log.student) | ~(np.diff(log.time, prepend=np.nan) < SITTING_BREAK))
+    sitting = sittings(log)
     return 1 / (1 + SAME_SITTING * (np.bincount(sitting, log.labelled)[sitting] - 1).clip(0, 20))
 
 

@@ -1,7 +1,11 @@
 """A page that opens offline: sections of text, tables and charts. The template escapes all text."""
 
+from base64 import b64encode
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from hashlib import sha256
+from numbers import Real
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -11,6 +15,32 @@ import pandas as pd
 
 from ...files import atomic_write
 
+SHOWN = 12
+"""Rows in a list of groups, features or questions."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A table cell that is more than its text. Any other value is shown plainly."""
+
+    text: str
+    value: float | None = None  # what it sorts by
+    style: str = ""  # a class of page.css
+    shade: float | None = None  # from 0 to 1
+    note: str = ""  # in small print
+
+    @classmethod
+    def of(cls, value: object) -> "Cell":
+        if isinstance(value, Cell):
+            return value
+        if isinstance(value, Real) and not pd.isna(value):
+            return cls(_text(value), float(value))
+        return cls(_text(value), style="text")
+
+    @classmethod
+    def share(cls, share: float, shaded: bool = False) -> "Cell":
+        return cls("") if pd.isna(share) else cls(f"{share:.0%}", share, shade=share if shaded else None)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -19,6 +49,18 @@ class Table:
     KIND: ClassVar = "table"
     frame: pd.DataFrame
     heat: bool = False
+    style: str = ""  # a class of page.css
+    footer: pd.DataFrame | None = None  # rows that stay last when the table is sorted
+
+    def headings(self) -> Iterator[tuple[object, bool]]:
+        """Each one, and whether its column holds text."""
+        yield self.frame.index.name or "", True
+        for name, column in self.frame.items():
+            yield name, any(cell.text and cell.style in ("text", "list") for cell in map(Cell.of, column))
+
+    def rows(self, frame: pd.DataFrame) -> Iterator[tuple[object, list[Cell]]]:
+        for name, *values in frame.itertuples(name=None):
+            yield name, [Cell.share(value, shaded=True) if self.heat else Cell.of(value) for value in values]
 
 
 @dataclass(frozen=True)
@@ -73,19 +115,33 @@ class Section(NamedTuple):
     wide: bool = False
 
 
+class Part(NamedTuple):
+    """Sections on one subject. In print, each part begins a page."""
+
+    title: str
+    lead: list[str]
+    sections: list[Section]
+
+
 def write_page(path: Path, title: str, lead: list[str], sections: list[Section]) -> None:
+    write_parts(path, title, [Part("", lead, sections)])
+
+
+def write_parts(path: Path, title: str, parts: list[Part]) -> None:
     with atomic_write(path) as temporary:
-        temporary.write_text(_template().render(title=title, lead=lead, sections=sections), "utf-8")
+        temporary.write_text(_template().render(title=title, parts=parts), "utf-8")
 
 
 @cache
 def _template() -> jinja2.Template:
+    page, style, script = (Path(__file__).with_suffix(kind).read_text("utf-8") for kind in (".html", ".css", ".js"))
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["cell"] = _cell
-    return environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
+    environment.filters["text"] = _text
+    script_hash = b64encode(sha256(script.encode()).digest()).decode()  # the page lets no other script run
+    return environment.from_string(page, {"style": style, "script": script, "script_hash": script_hash})
 
 
-def _cell(value: object, digits: int = 3) -> str:
+def _text(value: object, digits: int = 3) -> str:
     if pd.isna(value):
         return ""
     if isinstance(value, float):

@@ -9,6 +9,7 @@ from answercast.data.readers.reading import read_dataset
 from answercast.data.readers.schema import Schema
 from answercast.data.simulate import simulate
 from answercast.data.timeline import Timeline
+from answercast.models.diagnosis.mastery import MasteryModel
 from answercast.pipelines.reports.diagnosis import diagnose, fit_diagnosis
 
 
@@ -57,11 +58,11 @@ def test_the_same_holds_for_plain_irt_students_however_uneven(timeline_of, sprea
 
 
 def test_a_right_answer_never_lowers_any_mastery(simulated_log):
-    stage = fit_diagnosis(Timeline(simulated_log, "fill"))
+    model = MasteryModel.restore(fit_diagnosis(Timeline(simulated_log, "fill")))
     log = simulated_log.take(simulated_log.student < 10)
 
     def mastery(correct):
-        return diagnose(stage, Timeline(replace(log, correct=correct), "fill")).mastery.mastery
+        return model.table(Timeline(replace(log, correct=correct), "fill"), threads=1).mastery
 
     before = mastery(log.correct)
     for row in np.random.default_rng(0).choice(np.flatnonzero(log.correct == 0), 40):
@@ -82,6 +83,34 @@ def test_mastery_is_as_of_the_last_answer(timeline_of):
     assert (set(table.concept), set(table.answers)) == ({"overall"}, {60})
     falling, rising = table.groupby(table.student.astype(int) % 2 == 0).mastery.mean()
     assert rising > falling + 0.15
+
+
+def test_intervals_widen_where_students_wander_more_than_the_model_allows(timeline_of):
+    """Ability on each concept is a random walk, for which the posterior alone is 1.7 times too narrow."""
+    random = np.random.default_rng(0)
+    ability = random.normal(size=(500, 1, 1)) + np.cumsum(0.3 * random.normal(size=(500, 30, 2)), axis=1)
+    student, step, concept = np.indices(ability.shape).reshape(3, -1)
+    frame = pd.DataFrame({"student": student, "question": 10 * concept + random.integers(10, size=len(step))})
+    frame = frame.assign(
+        concept=concept, order=2 * step + concept, correct=random.logistic(size=len(step)) < ability.ravel()
+    )
+    table = diagnose(fit_diagnosis(timeline := timeline_of(frame)), timeline).mastery
+    truth = expit(ability[table.student.astype(int), -1, table.concept.astype(int)])
+    claimed = (table.high - table.low) / (2 * 1.28)
+    assert np.sqrt(np.mean((table.mastery - truth) ** 2) / np.mean(claimed**2)) == pytest.approx(1, abs=0.2)
+
+
+def test_a_strong_student_with_none_right_on_a_concept_has_a_gap(timeline_of):
+    random = np.random.default_rng(0)
+    right = random.logistic(size=(30, 25)) < random.normal(1, 1, (30, 1))
+    right[0] = np.arange(25) >= 5
+    student, question = np.indices(right.shape).reshape(2, -1)
+    frame = pd.DataFrame({"student": student, "question": question, "concept": question // 5, "correct": right.ravel()})
+    table = diagnose(fit_diagnosis(timeline := timeline_of(frame)), timeline).mastery
+    table = table.astype({"student": int, "concept": int}).set_index(["student", "concept"]).sort_index()
+    assert table.right.tolist() == right.reshape(-1, 5).sum(axis=1).tolist()
+    assert table.gap[0].tolist() == [True, False, False, False, False]
+    assert table.gap.mean() < 0.05
 
 
 def test_planted_wrong_keys_are_flagged_and_sound_questions_are_not(tmp_path):

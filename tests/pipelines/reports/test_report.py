@@ -20,8 +20,8 @@ def test_the_report_leads_with_the_scores_and_the_mode_and_needs_nothing_else(fi
     for scores in (fill_run.metrics["holdout"]["final"], fill_run.metrics["baseline"]):
         assert all(f"{task['accuracy']:.1%}" in lead for task in scores.values())
     assert "fill scores" in lead
-    assert not re.search(r"<script|src=|href=|url\(|\bnan\b", page)
-    assert {"Leaderboard", "Calibration", "Option confusion", "By student group", "Concept mastery"} < {
+    assert not re.search(r"src=|href=|url\(|\bnan\b", page)
+    assert {"Leaderboard", "Calibration", "Option confusion", "By student group", "Students by concept"} < {
         *headings(fill_run)
     }
     (fill_run.path / "report.html").unlink()
@@ -45,7 +45,7 @@ def test_users_text_stays_text(random_answers, cli, tmp_path):
     page = (run / "report.html").read_text("utf-8")
     assert "<b>" not in page.lower()
     assert html.escape(names[0]) in page
-    for name in ("mastery.csv", "questions.csv"):
+    for name in ("mastery.csv", "questions.csv", "students.csv"):
         cells = {cell for row in csv.reader((run / name).read_text("utf-8").splitlines()) for cell in row}
         assert {names[0], "'=1+1"} <= cells
         assert "=1+1" not in cells
@@ -60,10 +60,12 @@ def test_diagnosing_a_file_serves_its_students_alone_and_keeps_the_runs_table(fi
     pd.concat(answers).to_csv(tmp_path / "new.csv", index=False)
     assert cli("diagnose", fill_run.path, tmp_path / "new.csv")[0] == 0
     table = pd.read_csv(fill_run.path / "diagnoses/new/mastery.csv")
-    assert list(table.columns) == ["student", "concept", "mastery", "low", "high", "answers"]
+    assert list(table.columns) == ["student", "concept", "mastery", "low", "high", "answers", "right", "gap"]
     table = table.pivot(index="concept", columns="student", values="mastery")
     assert list(table.columns) == ["ace", "z"]
     assert (table.ace > table.z + 0.2).all()
+    students = pd.read_csv(fill_run.path / "diagnoses/new/students.csv", index_col="student")
+    assert students.right.to_dict() == {"ace": 8, "z": 0}
     assert cli("diagnose", fill_run.path)[0] == 0
     assert (fill_run.path / "mastery.csv").read_bytes() == before
 
