@@ -64,10 +64,13 @@ class AnswerLog:
     numbers: dict[str, np.ndarray] = field(default_factory=dict)  # float32 each: confidence, extras
     members: dict[str, np.ndarray] = field(default_factory=dict)  # float32 each: someone else's P(right); no features
     row: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))  # int32: position in its table, from 0
+    omitted: np.ndarray = field(default_factory=lambda: np.empty(0, bool))  # left blank, so wrong and with no option
 
     def __post_init__(self) -> None:
         if not len(self.row):  # answers that came from no table
             object.__setattr__(self, "row", np.full(len(self), UNKNOWN, np.int32))
+        if not len(self.omitted):
+            object.__setattr__(self, "omitted", np.zeros(len(self), bool))
 
     def __len__(self) -> int:
         return len(self.student)
@@ -99,7 +102,9 @@ class AnswerLog:
         hidden = {name: getattr(self, name).copy() for name in ("correct", "option", "key")}
         for column in hidden.values():
             column[rows] = UNKNOWN
-        return replace(self, **hidden)
+        omitted = self.omitted.copy()
+        omitted[rows] = False
+        return replace(self, **hidden, omitted=omitted)
 
     def timeline_order(self) -> np.ndarray:
         """The positions that sort the log by student, then time.
