@@ -7,7 +7,7 @@ from torch.nn import functional
 
 
 def reference_losses(backbone, bank, traits, answers, batch, sampler, draws, settings):
-    """`answers` is every (student, question, correct), and `batch` some (student, correct, chance).
+    """`answers` is every (student, question, correct), and `batch` some (student, correct, p_correct).
 
     Of the sampler it takes only the concept lists and their shuffled members, so that both use the same `draws`.
     """
@@ -27,7 +27,7 @@ def reference_losses(backbone, bank, traits, answers, batch, sampler, draws, set
         return own, backbone.score(own, asked)
 
     losses = []
-    for row, (student, correct, chance) in enumerate(batch):
+    for row, (student, correct, p_correct) in enumerate(batch):
         opposite = [question for question, outcome in by_student[student] if outcome != correct]
         anchor = opposite[int(draws.anchor[row] * len(opposite))] if opposite else 0
         concepts = choose(sampler.concepts, sampler.first_concept, sampler.concept_count, anchor, draws.concept[row])
@@ -45,9 +45,9 @@ def reference_losses(backbone, bank, traits, answers, batch, sampler, draws, set
         if not candidates:
             losses.append(torch.zeros(()))
             continue
-        gaps = (chances(student, candidates)[1].sigmoid() - chance).abs()  # equation 9
+        gaps = (chances(student, candidates)[1].sigmoid() - p_correct).abs()  # equation 9
         own, scores = chances(student, [candidates[place] for place in gaps.argsort()[: settings.kept]])
         slopes, other = torch.autograd.grad(scores.sum(), own, retain_graph=True)[0], scores.sigmoid()
         weights = (2 * settings.change_scale * other * (1 - other) * slopes.norm(dim=1)).softmax(0).detach()  # 10
-        losses.append(-weights @ functional.logsigmoid(chance - other if correct else other - chance))  # 11
+        losses.append(-weights @ functional.logsigmoid(p_correct - other if correct else other - p_correct))  # 11
     return torch.stack(losses)

@@ -19,14 +19,14 @@ def main():
         "vectorised, default sampling": timed_fit("irt", (train, valid), epochs=3)[1],
     }
 
-    def row_by_row(backbone, bank, traits, student, correct, chance, sampler, draws, settings):
+    def row_by_row(backbone, bank, traits, student, correct, p_correct, sampler, draws, settings):
         sides = [
             (side // 2, side % 2) for side, count in enumerate(sampler.answer_count.tolist()) for _ in range(count)
         ]
         answers = [
             (who, question, right) for (who, right), question in zip(sides, sampler.answers.tolist(), strict=False)
         ]
-        batch = zip(student.tolist(), correct.tolist(), chance, strict=True)
+        batch = zip(student.tolist(), correct.tolist(), p_correct, strict=True)
         return reference_losses(backbone, bank, traits, answers, batch, sampler, draws, settings)
 
     few = first_rows(valid, 6000)

@@ -1,6 +1,7 @@
 """Join new rows to a stored log, so that no answer stands in it twice and none is lost."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,24 +21,34 @@ Both = tuple[np.ndarray, np.ndarray]
 """A value for each stored row, and one for each new row."""
 
 
-def merge(stored: AnswerLog, new: AnswerLog, *, untimed_is_new: bool = False) -> tuple[AnswerLog, np.ndarray]:
-    """One log with new's catalog, the stored rows first, and the position in it of each new row.
+class Merged(NamedTuple):
+    log: AnswerLog  # with the new rows' catalog, and the stored rows first
+    rows: np.ndarray  # the position in it of each new row
+    has_copy: np.ndarray  # whether each new row replaces a stored one
 
-    A new row replaces at most one stored row of its student and question, its copy, and keeps from it whatever it
+
+def merge(stored: AnswerLog, new: AnswerLog, *, untimed_is_new: bool = False) -> tuple[AnswerLog, np.ndarray]:
+    """One log with new's catalog, the stored rows first, and the position in it of each new row."""
+    return merge_copies(stored, new, untimed_is_new)[:2]
+
+
+def merge_copies(stored: AnswerLog, new: AnswerLog, untimed_is_new: bool) -> Merged:
+    """A new row replaces at most one stored row of its student and question, its copy, and keeps from it whatever it
     lacks. Copies share an answer id or an exact moment. Without those, a row is a new attempt, unless a stored row
     awaits its outcome or the file restates the stored answers.
 
     With `untimed_is_new`, an unlabelled row with no time and no answer id is a future answer and has no copy.
     """
     related = pd.Index(pair_codes(stored)).isin(pair_codes(new))
-    kept = np.ones(len(stored), bool)
+    kept, copy = np.ones(len(stored), bool), np.full(len(new), UNKNOWN)
     if related.any():
         histories = np.flatnonzero(np.isin(stored.student, stored.student[related]))
         histories = histories[np.argsort(stored.time[histories], kind="stable")]
         copy = _Matching(stored.take(histories), new).find_copies(untimed_is_new)
         new = _completed(new, stored.take(histories[copy]), copy != UNKNOWN)
         kept[histories[copy[copy != UNKNOWN]]] = False
-    return _concatenate(stored if kept.all() else stored.take(kept), new), kept.sum() + np.arange(len(new))
+    log = _concatenate(stored if kept.all() else stored.take(kept), new)
+    return Merged(log, kept.sum() + np.arange(len(new)), copy != UNKNOWN)
 
 
 class _Matching:

@@ -1,8 +1,14 @@
-"""The sealed holdout, and the folds that keep a student away from the model that scores them."""
+"""The sealed holdout, and the folds that keep a student away from the model that scores them.
+
+Splits follow from hashes of ids or from the calendar, never from labels, so one more student moves nobody else.
+"""
+
+from itertools import count
 
 import numpy as np
 import pandas as pd
 
+from .codes import occurrence, pair_codes
 from .log import AnswerLog
 from .timeline import Timeline
 
@@ -10,67 +16,82 @@ HOLDOUT_SHARE = 0.1
 HOLDOUT_CAP = 200_000
 
 
-def scramble(ids: pd.Index | np.ndarray, salt: str) -> np.ndarray:
+def unit_hash(ids: pd.Index, salt: str) -> np.ndarray:
     """A repeatable number in [0, 1) for each text id."""
-    hashes = pd.util.hash_array(np.asarray(ids, object), hash_key=salt.rjust(16)[-16:], categorize=False)
+    return _unit(_hashes(ids, salt))
+
+
+def _hashes(ids: pd.Index, salt: str) -> np.ndarray:
+    return pd.util.hash_array(np.asarray(ids, object), hash_key=salt.rjust(16)[-16:], categorize=False)
+
+
+def _unit(hashes: np.ndarray) -> np.ndarray:
     return (hashes >> np.uint64(11)) / 2.0**53
 
 
-def sealed_holdout(timeline: Timeline, share: float = HOLDOUT_SHARE, draw: int = 0) -> np.ndarray:
-    """A mask of labelled rows to score on. It follows from the rows alone, never from their labels or the seed.
+def _pair_hashes(log: AnswerLog, salt: str) -> np.ndarray:
+    student, question = _hashes(log.catalog.students, salt), _hashes(log.catalog.questions, salt)
+    return pd.util.hash_array(student[log.student] * np.uint64(3) + question[log.question])
 
-    Fill mode takes random rows. Forecast mode takes half as whole students and half as the last answers of others.
-    Past the cap it comes from a sample of the students, since scoring a row costs its student's whole history.
+
+def sealed_holdout(timeline: Timeline, share: float = HOLDOUT_SHARE, salt: str = "holdout") -> np.ndarray:
+    """A mask of labelled rows to score on, which stand for the rows that the run will be asked about.
+
+    In fill mode they are scattered rows. A forecast holds out the last stretch of the calendar or, with no shared
+    clock, whole students. It never goes by where a history ends, since platforms stop on success.
     """
-    known, random = timeline.known, np.random.default_rng(draw)
-    wanted = min(max(round(share * len(known)), 1), HOLDOUT_CAP)
-    if wanted == HOLDOUT_CAP:  # with a seed of its own, or these would be the students that models learn from
-        known = known[sample_students(timeline.take(known), wanted / share, seed=draw + 1)]
-    held = np.zeros(len(timeline), bool)
-    if not timeline.forecasts:
-        held[random.choice(known, wanted, replace=False)] = True
+    log, held = timeline.log.take(timeline.known), np.zeros(len(timeline), bool)
+    capped = min(share, HOLDOUT_CAP / len(log))
+    if timeline.by_calendar:
+        held[timeline.known] = log.time >= start_of_last(log.time, capped)
         return held
-
-    labelled = timeline.take(known)
-    sizes = np.diff(labelled.bounds)
-    shuffled = random.permutation(np.flatnonzero(sizes <= wanted / 2))[: len(sizes) // 4]
-    whole = np.zeros(len(sizes), bool)
-    whole[shuffled[np.cumsum(sizes[shuffled]) <= wanted / 2]] = True
-    tail_share = (wanted - sizes[whole].sum()) / sizes[~whole].sum()
-    tails = np.where(whole, sizes, np.floor(sizes * tail_share + random.random(len(sizes))))
-    # Answers with one time stay together, so that no training row is as late as its student's held-out ones.
-    held[known] = labelled.earlier >= np.repeat(labelled.bounds[1:] - tails, sizes)
+    draw = unit_hash(log.catalog.students, salt)[log.student] / capped
+    if not timeline.forecasts:
+        # Past the cap the rows are those of some students, since scoring a row costs its student's whole history.
+        rows = np.flatnonzero(draw * share < 1)
+        some = log.take(rows)
+        attempt = occurrence(pair_codes(some)).astype(np.uint64)
+        draw = np.full(len(log), np.inf)
+        draw[rows] = _unit(pd.util.hash_array(_pair_hashes(some, salt) + attempt)) / share
+    held[timeline.known] = draw <= max(draw.min(), 1) if draw.max() > 1 else draw == draw.min()
     return held
 
 
-def student_folds(log: AnswerLog, folds: int, seed: int) -> np.ndarray:
-    """A fold for each student of the catalog, dealt so that the folds hold about as many answers."""
-    answers = np.bincount(log.student[log.labelled], minlength=len(log.catalog.students))
-    busiest_first = np.lexsort((scramble(log.catalog.students, f"folds {seed}"), -np.log2(answers + 1).round()))
-    fold = np.empty(len(answers), np.int8)
-    fold[busiest_first] = np.arange(len(answers)) % folds
-    return fold
+def start_of_last(times: np.ndarray, share: float) -> float:
+    """The time from which about the last `share` of the rows lie. Tied rows stay together, and some are left before."""
+    distinct, counts = np.unique(times, return_counts=True)
+    from_then = np.cumsum(counts[::-1])[::-1]
+    return float(distinct[1 + abs(from_then[1:] - share * len(times)).argmin()]) if len(distinct) > 1 else np.inf
 
 
-def fold_of_rows(log: AnswerLog, student_fold: np.ndarray, folds: int) -> np.ndarray:
-    """Each row's fold. A student who came after the fit gets one from their id."""
+def student_folds(log: AnswerLog, folds: int, seed: int, filled: int = 1) -> np.ndarray:
+    """A fold for each student of the catalog, from their id.
+
+    Among very few students, ids are hashed again until no fold, counted modulo `filled`, is left without answers.
+    """
+    answered = np.unique(log.student[log.labelled])
+    draws = ((unit_hash(log.catalog.students, f"{seed} {draw}") * folds).astype(np.int8) for draw in count())
+    return next(fold for fold in draws if len(np.unique(fold[answered] % filled)) == min(filled, len(answered)))
+
+
+def fold_of_rows(log: AnswerLog, student_fold: np.ndarray, folds: int, seed: int = 0) -> np.ndarray:
+    """Each row's fold. A student who came after the fit gets the one that a fit would give them."""
     new = log.student >= len(student_fold)
     fold = student_fold[np.where(new, 0, log.student)]
     students, place = np.unique(log.student[new], return_inverse=True)
-    fold[new] = (scramble(log.catalog.students[students], "new students") * folds).astype(np.int8)[place]
+    fold[new] = (unit_hash(log.catalog.students[students], f"{seed} 0") * folds).astype(np.int8)[place]
     return fold
 
 
 def row_folds(log: AnswerLog, folds: int, seed: int) -> np.ndarray:
     """A fold for each pair of student and question, for models that keep a parameter per student."""
-    pair = (log.student.astype(np.uint64) << np.uint64(32)) | log.question.astype(np.uint64)
-    return (pd.util.hash_array(pd.util.hash_array(pair) + np.uint64(seed)) % np.uint64(folds)).astype(np.int8)
+    return (_unit(_pair_hashes(log, f"rows {seed}")) * folds).astype(np.int8)
 
 
 def sample_students(timeline: Timeline, rows: float, seed: int = 0) -> np.ndarray:
     """A mask of whole students with about `rows` rows in all, or of everybody if there are no more than that."""
     sizes = np.diff(timeline.bounds)
-    order = np.random.default_rng(seed).permutation(len(sizes))
-    taken = np.empty(len(sizes), bool)
+    students = timeline.log.catalog.students[timeline.log.student[timeline.bounds[:-1]]]
+    order, taken = np.argsort(unit_hash(students, f"sample {seed}")), np.empty(len(sizes), bool)
     taken[order] = np.cumsum(sizes[order]) - sizes[order] < rows
     return np.repeat(taken, sizes)

@@ -1,7 +1,7 @@
 """What each row may see. Features and models read other rows through this module alone."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
@@ -35,12 +35,16 @@ class Timeline:
 
     log: AnswerLog
     mode: Mode
+    asked: np.ndarray | None = None  # a mask of unlabelled rows that may never be set, so that no other row sees them
 
     def __len__(self) -> int:
         return len(self.log)
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(self.log.take(rows), self.mode)
+        return type(self)(self.log.take(rows), self.mode, None if self.asked is None else self.asked[rows])
+
+    def hide(self, rows: np.ndarray) -> Self:
+        return replace(self, log=self.log.hide(rows))
 
     @property
     def forecasts(self) -> bool:
@@ -49,6 +53,30 @@ class Timeline:
     @property
     def ordered(self) -> bool:
         return self.log.catalog.clock != "none"
+
+    @property
+    def by_calendar(self) -> bool:
+        """Whether this is a forecast on a shared clock, so that a row sees every student's earlier answers."""
+        return self.forecasts and self.log.catalog.clock == "time"
+
+    @property
+    def has_classmates(self) -> bool:
+        """Without a shared clock, a forecast cannot tell which classmates came first."""
+        return "group" in self.log.categories and (self.by_calendar or not self.forecasts)
+
+    @cached_property
+    def everybody(self) -> "Pool":
+        """All students as one."""
+        return Pool.of(self, np.zeros_like(self.log.student))
+
+    @cached_property
+    def classes(self) -> "Pool":
+        return Pool.of(self, self.log.categories["group"])
+
+    @cached_property
+    def members(self) -> "Pool":
+        """Each student's rows in each of their classes."""
+        return Pool.of(self, self.log.student.astype(np.int64) << 32 | self.log.categories["group"] + 1)
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -75,7 +103,9 @@ class Timeline:
 
     @cached_property
     def present(self) -> np.ndarray:
-        return self.log.labelled if self.forecasts else np.ones(len(self), bool)
+        if self.forecasts:
+            return self.log.labelled
+        return np.ones(len(self), bool) if self.asked is None else ~self.asked
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -87,8 +117,29 @@ class Timeline:
         """How many visible rows come before each row; NaN if the log has no order."""
         if not self.ordered:
             return np.full(len(self), np.nan)
-        count = np.append(0, np.cumsum(self.present))
-        return (count[self.earlier] - count[self.first]).astype(float)
+        count = self._visible[1]
+        between = ~self.present & (not self.forecasts)  # it has no place of its own among the rows that it sees
+        return count[self.earlier] - count[self.first] - 0.5 * between
+
+    @cached_property
+    def gap(self) -> np.ndarray:
+        """The seconds since the row before. A forecast may use its own gap only if that ends a sitting."""
+        if not self.log.catalog.counts_seconds:
+            return np.full(len(self), np.nan)
+        previous = self.neighbour(-1)
+        return np.where(previous == UNKNOWN, np.nan, self.log.time - self.log.time[previous])
+
+    def neighbour(self, shift: int) -> np.ndarray:
+        """The row that each row sees `shift` places later, or earlier if that is negative; or UNKNOWN."""
+        visible, count = self._visible
+        place = count[self.earlier] + shift if shift < 0 else count[1:] + shift - 1
+        inside = (place >= count[self.first]) & (place < count[self.horizon])
+        return visible[np.where(inside, place, UNKNOWN)]
+
+    @cached_property
+    def _visible(self) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of the present rows and then UNKNOWN; and how many lie before each position."""
+        return np.append(np.flatnonzero(self.present), UNKNOWN), np.append(0, np.cumsum(self.present))
 
     @cached_property
     def moment(self) -> np.ndarray:
@@ -96,12 +147,12 @@ class Timeline:
 
         A forecast knows only when its sitting began: the exact time would tell how long the answer took.
         """
-        if self.log.catalog.clock != "time":
+        if not self.log.catalog.counts_seconds:
             return np.full(len(self), np.nan)
         time = self.log.time
         if not self.forecasts:
             return time
-        previous = self.before(1)[:, 0]
+        previous = self.neighbour(-1)
         opens = (previous == UNKNOWN) | (time - time[previous] >= SITTING_BREAK)
         opener = np.maximum.accumulate(np.where(opens & self.present, np.arange(len(self)), 0))
         return np.where(opens, time, time[opener[previous]])
@@ -123,10 +174,12 @@ class Timeline:
         sums = _totals(self.bounds, self.earlier if past_only else self.horizon, slots, np.ascontiguousarray(exact))
         return sums if keys is not None and keys.ndim == 2 else sums[:, 0]
 
-    def before(self, depth: int, keys: np.ndarray | None = None) -> np.ndarray:
-        """The nearest `depth` labelled rows before each row, with the same key if given, or UNKNOWN."""
+    def before(self, depth: int, keys: np.ndarray | None = None, usable: np.ndarray | None = None) -> np.ndarray:
+        """The nearest `depth` labelled rows before each row, or UNKNOWN: `usable` ones, with the same key."""
         slots = np.zeros(len(self), np.int64) if keys is None else keys.astype(np.int64)
-        return _nearest(self.bounds, self.earlier, slots, self.log.labelled, depth)
+        return _nearest(
+            self.bounds, self.earlier, slots, self.log.labelled & (True if usable is None else usable), depth
+        )
 
     def after(self, depth: int, keys: np.ndarray | None = None) -> np.ndarray:
         """The mirror image of `before`. A forecast sees nothing there."""
@@ -142,26 +195,51 @@ class Timeline:
             self.bounds, self.horizon, self.present, self.log.question.astype(np.int64), as_slots(questions), size
         )
 
-    def windows(self, size: int) -> Windows:
-        """Cut each history into blocks of `size` labelled rows, each served by half a block more on both sides.
+    def windows(self, size: int, margin: int | None = None) -> Windows:
+        """Cut each history into blocks of `size` labelled rows, each served by `margin` more on both sides.
 
         The cuts depend on earlier labelled rows alone, so later rows cannot move a forecast's window.
         """
         count = np.append(0, np.cumsum(self.log.labelled))
-        origin = count[self.first]
+        origin, margin = count[self.first], size // 2 if margin is None else margin
         block = (count[self.earlier] - origin) // size
         rows = np.arange(len(self))
         block_start = np.maximum.accumulate(np.where(changes(self.log.student) | changes(block), rows, 0))
         start = np.flatnonzero((rows - block_start) % (2 * size) == 0)  # many rows to predict are split up too
         stop = np.append(start[1:], len(self))
         low = origin[start] + block[start] * size
-        high = np.minimum(low + size + size // 2, count[self.horizon[stop - 1]])
-        return Windows(start, stop, np.maximum(low - size // 2, origin[start]), high)
+        high = np.minimum(low + size + margin, count[self.horizon[stop - 1]])
+        return Windows(start, stop, np.maximum(low - margin, origin[start]), high)
 
     def chunks(self, rows: int) -> Iterator[slice]:
         """Runs of whole students, of about `rows` rows each."""
         cuts = np.unique(np.append(self.first[::rows], len(self)))
         return map(slice, cuts[:-1], cuts[1:])
+
+
+class Pool(NamedTuple):
+    """Several students' rows as the history of one. Its methods take and give arrays in the first timeline's order."""
+
+    timeline: Timeline
+    order: np.ndarray
+    place: np.ndarray  # the inverse of `order`
+
+    @classmethod
+    def of(cls, timeline: Timeline, owner: np.ndarray) -> "Pool":
+        order = np.lexsort((timeline.log.time, owner)) if timeline.forecasts else np.argsort(owner, kind="stable")
+        place = np.empty_like(order)
+        place[order] = np.arange(len(order))
+        return cls(replace(timeline, log=replace(timeline.log, student=owner)).take(order), order, place)
+
+    def restore_order(self, values: np.ndarray) -> np.ndarray:
+        return values[self.place]
+
+    def totals(self, values: np.ndarray, keys: np.ndarray | None = None) -> np.ndarray:
+        return self.timeline.totals(values[self.order], None if keys is None else keys[self.order])[self.place]
+
+    def before(self, depth: int, keys: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        nearest = self.timeline.before(depth, keys[self.order], usable[self.order])[self.place]
+        return np.where(nearest == UNKNOWN, UNKNOWN, self.order[nearest])
 
 
 def changes(values: np.ndarray) -> np.ndarray:

@@ -10,6 +10,9 @@ from scipy.special import expit, log_softmax
 from ..data.log import UNKNOWN
 from ..models.base import Outcomes, Prediction
 
+LEAST_WEIGHT = 0.03
+"""A model with less is not worth the time that its predictions take."""
+
 
 class Blend(NamedTuple):
     """Weights of the models, for the outcome and for the wrong options. Each set adds up to 1."""
@@ -52,4 +55,5 @@ def _convex_weights(loss: Callable[[np.ndarray], tuple[float, np.ndarray]], size
     weights = minimize(
         loss, even, jac=True, method="SLSQP", bounds=[(0, 1)] * size, constraints=adds_to_one, tol=1e-8
     ).x
-    return weights.clip(0) / weights.clip(0).sum()
+    weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
+    return weights / weights.sum()

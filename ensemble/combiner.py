@@ -1,4 +1,4 @@
-"""Joins the models' predictions: by the stacker, or by the blend where that does better on held-out students."""
+"""Joins the models' predictions: by the stacker, or by the blend where that does better on held-out rows."""
 
 import json
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from ..data.log import AnswerLog
-from ..data.splits import scramble
+from ..data.splits import unit_hash
 from ..models.base import Outcomes, Prediction, Runtime
 from .blend import Blend, fit_blend
 from .settings import StackSettings
@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from .stacker import Stacker
 
 HELD_SHARE = 0.2
+LEAST_GAIN = 0.04
+"""The stacker needs every model to predict, and is picked at its best check, so it must win by this much
+over the root of the number of rows."""
 
 
 @dataclass(frozen=True)
@@ -29,13 +32,16 @@ class Combiner:
     held_loss: float = 0.0  # of the better of the two, for tuning; it is not saved
 
     @classmethod
-    def fit(cls, members: dict[str, Prediction], log: AnswerLog, settings: StackSettings, seed: int) -> Self:
-        """`members` are out-of-fold predictions for the rows of `log`."""
+    def fit(
+        cls, members: dict[str, Prediction], log: AnswerLog, settings: StackSettings, seed: int, unit: str = "students"
+    ) -> Self:
+        """`members` are out-of-fold predictions for the rows of `log`, from folds of this `unit`."""
         names, predictions, outcomes = list(members), list(members.values()), Outcomes.of(log)
         if len(names) == 1:
             return cls(names, Blend(np.ones(1), np.ones(1)), None, False)
         blend = fit_blend(predictions, outcomes)
-        draw = scramble(log.catalog.students, f"stack {seed}")[log.student]
+        by_time = unit == "time"
+        draw = -log.time if by_time else unit_hash(log.catalog.students, f"stack {seed}")[log.student]
         held = draw < np.quantile(draw, HELD_SHARE)
         if not held.any():  # very few students
             return cls(names, blend, None, False)
@@ -48,11 +54,23 @@ class Combiner:
         with seeded(runtime := Runtime(seed)):
             stacker = Stacker(names, rival, sizes, settings)
             curve = stacker.fit(predictions, log, held, runtime)
-        return cls(names, blend, stacker, min(curve) < curve[0], min(curve))  # untrained, it is the rival blend
+        return cls(
+            names, blend, stacker, curve[0] - min(curve) > LEAST_GAIN / np.sqrt(held.sum()), min(curve)
+        )  # at first it is the rival
+
+    @property
+    def needed(self) -> list[str]:
+        """The models that `final` reads."""
+        weights = self.blend.outcome + self.blend.wrong
+        return [name for name, weight in zip(self.models, weights, strict=True) if weight or self.stacker_won]
 
     def predict(self, members: dict[str, Prediction], log: AnswerLog) -> dict[str, Prediction]:
-        predictions = [members[name] for name in self.models]
-        blend = self.blend.predict(predictions)
+        """Given only the `needed` models, there may be no `stack`."""
+        given = [name in members for name in self.models]
+        predictions = [members[name] for name in self.models if name in members]
+        blend = Blend(*(weights[given] for weights in self.blend)).predict(predictions)
+        if not all(given):
+            return {"final": blend}
         stack = self.stacker.predict(predictions, log) if self.stacker else blend
         return {"stack": stack, "final": stack if self.stacker_won else blend}
 

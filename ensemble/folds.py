@@ -9,11 +9,11 @@ import numpy as np
 from ..data.log import UNKNOWN, AnswerLog
 from ..data.splits import fold_of_rows, row_folds
 from ..data.timeline import Timeline
-from ..features.maker import FeatureMaker
+from ..features.driver import FeatureMaker
 from ..models import model_class
 from ..models.base import Examples, Inputs, Model, ModelSettings, Outcomes, Prediction, Runtime
 
-Unit = Literal["students", "rows"]
+Unit = Literal["students", "rows", "time"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Folds:
     """Students are dealt into table folds, for the features. Several table folds make up one model fold.
 
     With the unit "rows", model folds are of rows instead, so that a model may keep a parameter per student.
+    With the unit "time", fold 0 is the rows from `valid_from` on, and the only one that is trained for.
     """
 
     student_fold: np.ndarray  # the table fold of each student of the fit
@@ -29,20 +30,31 @@ class Folds:
     trained: int  # only the first `trained` model folds get a model
     unit: Unit
     seed: int
+    by_calendar: bool = False  # then features are as of each row's time, and need no table folds
+    valid_from: float = 0.0
+
+    def describe(self) -> str:
+        if self.unit == "time":
+            return f"checked on the answers from {np.datetime64(int(self.valid_from), 's')} on"
+        return f"on {self.trained} of {self.count} folds of {self.unit}"
 
     def table_fold(self, log: AnswerLog) -> np.ndarray:
-        return fold_of_rows(log, self.student_fold, self.tables)
+        return np.zeros(len(log), np.int8) if self.by_calendar else self._of_students(log)
 
     def model_fold(self, log: AnswerLog) -> np.ndarray:
-        return row_folds(log, self.count, self.seed) if self.unit == "rows" else self.table_fold(log) % self.count
+        if self.unit == "time":
+            return (log.time < self.valid_from).astype(np.int8)
+        return row_folds(log, self.count, self.seed) if self.unit == "rows" else self._of_students(log) % self.count
+
+    def _of_students(self, log: AnswerLog) -> np.ndarray:
+        return fold_of_rows(log, self.student_fold, self.tables, self.seed)
 
     def scorers(self, log: AnswerLog, bagging: bool) -> np.ndarray:
         """[trained, rows]: whether each fold's model scores each row. That is the one that never learned from it.
 
-        With `bagging`, all of them score a student who came after the fit.
+        Where the row's fold has no model, any one does. With `bagging`, all of them score every row.
         """
-        own = self.model_fold(log) % self.trained == np.arange(self.trained)[:, None]
-        return own | (bagging & (log.student >= len(self.student_fold)))
+        return (self.model_fold(log) % self.trained == np.arange(self.trained)[:, None]) | bagging
 
 
 class TrainingSet(NamedTuple):
@@ -59,6 +71,7 @@ class Task(NamedTuple):
     fold: int
     runtime: Runtime
     trial: int = 0  # of tuning
+    files: dict[str, bytes] | None = None  # of a fitted model to extend
 
     @property
     def uses_torch(self) -> bool:
@@ -81,6 +94,14 @@ def fit_fold(data: TrainingSet, task: Task) -> FoldFit:
     return FoldFit(model.dump(), out_of_fold, model.curve, model.importance(), time.perf_counter() - began)
 
 
+def extend_model(data: TrainingSet, task: Task) -> dict[str, bytes]:
+    """The files of a fitted model, once it has learned from every row."""
+    model = model_class(task.model)(task.settings, task.runtime)
+    model.restore(task.files or {})
+    model.extend(Examples(data.inputs, Outcomes.of(data.inputs.timeline.log)))
+    return model.dump()
+
+
 def fold_loss(data: TrainingSet, task: Task) -> float:
     _, outcomes, out_of_fold = _fit(data, task)
     return outcomes.loss(out_of_fold)
@@ -100,6 +121,10 @@ def split(data: TrainingSet, fold: int) -> tuple[Examples, Examples]:
     """The examples to learn from, and the fold's own, whose labels the former do not hold."""
     timeline, log = data.inputs.timeline, data.inputs.timeline.log
     inside = data.folds.model_fold(log) == fold
+    if data.folds.unit == "time":  # the later rows keep the earlier ones as their history
+        train, involved = data.inputs.take(~inside), np.isin(log.student, log.student[inside])
+        own = Outcomes(np.where(inside, log.correct, UNKNOWN), log.option).take(involved)
+        return Examples(train, Outcomes.of(train.timeline.log)), Examples(data.inputs.take(involved), own)
     if data.maker is None:
         train, valid = data.inputs.take(~inside), data.inputs.take(inside)
         return Examples(train, Outcomes.of(train.timeline.log)), Examples(valid, Outcomes.of(valid.timeline.log))

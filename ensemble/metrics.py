@@ -2,11 +2,12 @@
 
 import numpy as np
 import pandas as pd
+from sklearn import metrics
 
 from ..data.log import UNKNOWN, AnswerLog
 from ..features.arrays import one_hot
 from ..models.base import Outcomes
-from .predictor import Chances
+from .predictor import Probabilities
 
 Scores = dict[str, dict[str, float | None]]
 """For `task1` and `task2`, where there are outcomes to score them on, each metric."""
@@ -14,21 +15,21 @@ Scores = dict[str, dict[str, float | None]]
 FLOOR = 1e-6
 
 
-def score(chances: Chances, outcomes: Outcomes) -> Scores:
+def score(probabilities: Probabilities, outcomes: Outcomes) -> Scores:
     scores: Scores = {}
     if len(rows := outcomes.rows):
-        chance, right = chances.correct[rows].astype(float), outcomes.correct[rows] == 1
+        p, right = probabilities.correct[rows].astype(float), outcomes.correct[rows] == 1
         scores["task1"] = {
-            "log_loss": float(row_losses(chance, right).mean()),
-            "accuracy": float(((chance >= 0.5) == right).mean()),
-            "auc": auc(chance, right),
-            "rmse": float(np.sqrt(((chance - right) ** 2).mean())),
+            "log_loss": float(metrics.log_loss(right, p.clip(FLOOR, 1 - FLOOR), labels=[False, True])),
+            "accuracy": float(metrics.accuracy_score(right, p >= 0.5)),
+            "auc": auc(p, right),
+            "rmse": float(metrics.root_mean_squared_error(right, p)),
         }
     if len(rows := np.flatnonzero(outcomes.option != UNKNOWN)):
-        shares, option = chances.option[rows].astype(float), outcomes.option[rows]
+        shares, option = probabilities.option[rows].astype(float), outcomes.option[rows]
         scores["task2"] = {
             "log_loss": float(-np.log(shares[np.arange(len(rows)), option].clip(FLOOR)).mean()),
-            "accuracy": float((shares.argmax(axis=1) == option).mean()),
+            "accuracy": float(metrics.accuracy_score(option, shares.argmax(axis=1))),
         }
     return scores
 
@@ -37,22 +38,19 @@ def row_losses(chance: np.ndarray, right: np.ndarray) -> np.ndarray:
     return -np.log(np.where(right, chance, 1 - chance).clip(FLOOR))
 
 
-def auc(chance: np.ndarray, right: np.ndarray) -> float | None:
-    """The chance that a right answer is ranked above a wrong one; None unless there are both."""
-    positives, negatives = int(right.sum()), int((~right).sum())
-    if not positives or not negatives:
-        return None
-    return float((pd.Series(chance).rank()[right].sum() - positives * (positives + 1) / 2) / (positives * negatives))
+def auc(p: np.ndarray, right: np.ndarray) -> float | None:
+    """None unless there are both right and wrong answers."""
+    return float(metrics.roc_auc_score(right, p)) if 0 < right.sum() < len(right) else None
 
 
-def question_means(train: AnswerLog, asked: AnswerLog) -> Chances:
+def question_means(train: AnswerLog, asked: AnswerLog) -> Probabilities:
     """The baseline: each question's share of right answers and of each option, with one average answer added."""
     train, size = train.take(train.labelled), len(asked.catalog.questions)
     values = np.column_stack([train.correct, one_hot(train.option, len(train.catalog.options))])
     sums = np.column_stack([np.bincount(train.question, column, size) for column in values.T]) + values.mean(axis=0)
     correct = sums[:, 0] / (np.bincount(train.question, minlength=size) + 1)
     options = sums[:, 1:] / sums[:, 1:].sum(axis=1, keepdims=True).clip(FLOOR)
-    return Chances(correct, options).take(asked.question)
+    return Probabilities(correct, options).take(asked.question)
 
 
 def as_table(scores: dict[str, Scores]) -> pd.DataFrame:

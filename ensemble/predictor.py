@@ -1,34 +1,36 @@
 """A fitted ensemble: from a timeline to every model's probabilities."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, log_softmax
 
 from ..data.timeline import Timeline
-from ..features.arrays import take_rows
-from ..features.maker import CHUNK_ROWS, FeatureMaker
+from ..features.driver import CHUNK_ROWS, FeatureMaker, Summary, select
 from ..models.base import Inputs, Model, Prediction
 from ..threads import in_threads
 from .combiner import Combiner
 from .folds import Folds
 
+LONGEST_WAIT = 365 * 86_400
 
-class Chances(NamedTuple):
+
+class Probabilities(NamedTuple):
     correct: np.ndarray  # [rows]
     option: np.ndarray  # [rows, options]
 
     @classmethod
-    def of(cls, prediction: Prediction, key: np.ndarray) -> "Chances":
+    def of(cls, prediction: Prediction, key: np.ndarray) -> "Probabilities":
         """The chance of a right answer goes to the key, and the rest is shared among the wrong options."""
         correct = expit(prediction.logit.astype(np.float32)).clip(1e-4, 1 - 1e-4)
         return cls(
             correct, correct[:, None] * key + (1 - correct[:, None]) * np.exp(prediction.wrong, dtype=np.float32)
         )
 
-    def take(self, rows: np.ndarray) -> "Chances":
-        return Chances(self.correct[rows], self.option[rows])
+    def take(self, rows: np.ndarray) -> "Probabilities":
+        return Probabilities(self.correct[rows], self.option[rows])
 
 
 @dataclass(frozen=True)
@@ -38,43 +40,52 @@ class Predictor:
     models: dict[str, list[Model]]  # one for each trained fold
     combiner: Combiner
     bagging: bool
+    last_time: float = -np.inf  # of the stored answers
 
-    def predict(self, timeline: Timeline, rows: np.ndarray, threads: int) -> dict[str, Chances]:
-        """The chances for `rows` (positions, in any order) from each model, from `stack` and from `final`."""
+    def predict(
+        self, timeline: Timeline, rows: np.ndarray, threads: int, past: Summary | None = None, final_only: bool = False
+    ) -> dict[str, Probabilities]:
+        """The probabilities for `rows` (positions, in any order) from each model, from `stack` and from `final`.
+
+        With `final_only`, the models that `final` does not read are skipped.
+        """
+        timeline, names = timed_now(timeline, self.last_time), self.combiner.needed if final_only else list(self.models)
         fold, wanted = self.folds.table_fold(timeline.log), np.zeros(len(timeline), bool)
         wanted[rows] = True
-        signs = self.maker.class_signs(timeline, fold, threads)
-        # A chunk of one fold's students needs one set of models only, so batches stay large.
+        across = self.maker.across_students(timeline, fold, wanted, threads, past)
+        # A chunk of one fold's students needs one set of tables and models only, so batches stay large.
         involved = np.flatnonzero(np.isin(timeline.log.student, timeline.log.student[rows]))
-        involved = involved[np.argsort(fold[involved] % self.folds.count, kind="stable")]
+        involved = involved[np.lexsort((fold[involved], fold[involved] % self.folds.count))]
         students = timeline.take(involved)
 
-        def predict_chunk(chunk: slice) -> dict[str, Chances]:
+        def predict_chunk(chunk: slice) -> dict[str, Probabilities]:
             part, at = students.take(chunk), involved[chunk]
-            inputs = Inputs(part, self.maker.transform(part, fold[at], take_rows(signs, at), wanted[at]))
-            return self._predict(inputs, wanted[at])
+            inputs = Inputs(part, self.maker.transform(part, fold[at], select(across, at), wanted[at]))
+            return self._predict(inputs, wanted[at], names)
 
         size = min(CHUNK_ROWS, max(len(involved) // threads + 1, 1000))
         parts = in_threads(predict_chunk, students.chunks(size), threads)
         place = np.empty(len(timeline), int)
         place[involved[wanted[involved]]] = np.arange(wanted.sum())
         return {
-            name: Chances(*map(np.concatenate, zip(*(part.pop(name) for part in parts), strict=True))).take(place[rows])
+            name: Probabilities(*map(np.concatenate, zip(*(part.pop(name) for part in parts), strict=True))).take(
+                place[rows]
+            )
             for name in list(parts[0])
         }
 
-    def _predict(self, inputs: Inputs, wanted: np.ndarray) -> dict[str, Chances]:
+    def _predict(self, inputs: Inputs, wanted: np.ndarray, names: list[str]) -> dict[str, Probabilities]:
         log, key = inputs.timeline.log, inputs.features.key
         scorers = self.folds.scorers(log, self.bagging) & wanted
         share = scorers / np.maximum(scorers.sum(axis=0), 1)
-        totals = {name: Prediction(np.zeros(len(log)), np.zeros(key.shape)) for name in self.models}
+        totals = {name: Prediction(np.zeros(len(log)), np.zeros(key.shape)) for name in names}
         for fold, scored in enumerate(scorers):
             if not scored.any():
                 continue
             students, weight = np.isin(log.student, log.student[scored]), share[fold, scored]
             own = inputs if students.all() else inputs.take(students)
-            for name, models in self.models.items():
-                logit, wrong = models[fold].predict(own, np.flatnonzero(scored[students]))
+            for name in names:
+                logit, wrong = self.models[name][fold].predict(own, np.flatnonzero(scored[students]))
                 totals[name].logit[scored] += weight * logit
                 totals[name].wrong[scored] += weight[:, None] * wrong
         members = {
@@ -82,4 +93,14 @@ class Predictor:
             for name, (logit, wrong) in totals.items()
         }
         members |= self.combiner.predict(members, log.take(wanted))
-        return {name: Chances.of(prediction, key[wanted]) for name, prediction in members.items()}
+        return {name: Probabilities.of(prediction, key[wanted]) for name, prediction in members.items()}
+
+
+def timed_now(timeline: Timeline, last_time: float) -> Timeline:
+    """On a shared clock, a row without a time is forecast for now, but at most a year after the last answer."""
+    log = timeline.log
+    if not timeline.by_calendar or not (untimed := np.isnan(log.time)).any():
+        return timeline
+    last_time = log.time[log.labelled].max(initial=last_time)
+    now = np.clip(time.time(), last_time + 1, last_time + LONGEST_WAIT)
+    return replace(timeline, log=replace(log, time=np.where(untimed, now, log.time)))

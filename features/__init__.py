@@ -1,1 +1,1 @@
-"""Features: one file per family, joined by `maker.FeatureMaker`."""
+"""Features: the `Family` interface, its registry, the driver, and a file for each family in `families/`."""

@@ -9,20 +9,21 @@ Columns = dict[str, np.ndarray]
 """Named arrays: feature columns, or the tables of a fitted state."""
 
 
-def lookup(table: np.ndarray, codes: np.ndarray, default: float = 0.0, fold: np.ndarray | None = None) -> np.ndarray:
-    """`table[codes]`, or `table[fold, codes]`, with `default` for UNKNOWN codes and those that the table lacks."""
-    size, *entry = table.shape[fold is not None :]
+def lookup(table: np.ndarray, codes: np.ndarray, default: float = 0.0) -> np.ndarray:
+    """`table[codes]`, with `default` for UNKNOWN codes and those that the table lacks."""
+    size, *entry = table.shape
     if size == 0:
         return np.full((*codes.shape, *entry), default, table.dtype)
-    places = codes
-    if fold is not None:
-        places = codes + size * fold.astype(np.int64).reshape(-1, *[1] * (codes.ndim - 1))
-        table = table.reshape(len(table) * size, *entry)
-    found = table.take(places, axis=0, mode="clip")
-    missing = (codes == UNKNOWN) | (codes >= size)
+    found, missing = table.take(codes, axis=0, mode="clip"), (codes == UNKNOWN) | (codes >= size)
     if missing.any():
         np.copyto(found, np.array(default).astype(table.dtype), where=missing.reshape(*codes.shape, *[1] * len(entry)))
     return found
+
+
+def find_sorted(among: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Each key's place in the sorted array, or UNKNOWN."""
+    place = np.searchsorted(among, keys)
+    return np.where(lookup(among, place, UNKNOWN) == keys, place, UNKNOWN)
 
 
 def membership(codes: np.ndarray, size: int) -> sparse.csr_array:
@@ -53,5 +54,15 @@ def numbered(name: str, matrix: np.ndarray) -> Columns:
     return {f"{name}_{place}": column for place, column in enumerate(matrix.T)}
 
 
-def take_rows(columns: Columns, rows: np.ndarray) -> Columns:
+def take_rows(columns: Columns, rows: np.ndarray | slice) -> Columns:
     return {name: column[rows] for name, column in columns.items()}
+
+
+def single(tables: Columns) -> Columns:
+    """In single precision, which halves what a run stores."""
+    return {name: np.asarray(table, np.float32) for name, table in tables.items()}
+
+
+def soften(score: np.ndarray, variance: np.ndarray | float) -> np.ndarray:
+    """The logit of the mean probability when the score is uncertain (the probit approximation)."""
+    return score / np.sqrt(1 + np.pi / 8 * variance)

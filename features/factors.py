@@ -24,11 +24,11 @@ def fit_loadings(
 
     mean = _leading_directions(residuals, rank) * 0.15
     square = mean[:, :, None] * mean[:, None, :]
-    spread = np.full(rank, 0.05, np.float32)
+    prior_variance = np.full(rank, 0.05, np.float32)
     for _ in range(8):
         student_mean, student_square = posterior(residuals, weights, mean, square, np.ones(rank, np.float32))
-        mean, square = posterior(residuals.T, weights.T, student_mean, student_square, spread)
-        spread = np.diagonal(square, axis1=1, axis2=2).mean(axis=0)
+        mean, square = posterior(residuals.T, weights.T, student_mean, student_square, prior_variance)
+        prior_variance = np.diagonal(square, axis1=1, axis2=2).mean(axis=0)
     loadings[kept] = mean
     return loadings
 
@@ -43,14 +43,14 @@ def _leading_directions(matrix: sparse.csr_array, rank: int) -> np.ndarray:
 
 
 def posterior(
-    residuals: sparse.sparray, weights: sparse.sparray, mean: np.ndarray, square: np.ndarray, spread: np.ndarray
+    residuals: sparse.sparray, weights: sparse.sparray, mean: np.ndarray, square: np.ndarray, prior_variance: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The first and second moments of each row's vector, given those of the columns' vectors."""
-    rank = len(spread)
+    rank = len(prior_variance)
     row, column = np.triu_indices(rank)  # the moments are symmetric, so half of them will do
     place = np.empty((rank, rank), int)
     place[row, column] = place[column, row] = np.arange(len(row))
     precision = (weights @ square.reshape(len(square), -1).take(row * rank + column, axis=1)).take(place, axis=1)
-    covariance = np.linalg.inv(precision + np.diag(1 / spread))
+    covariance = np.linalg.inv(precision + np.diag(1 / prior_variance))
     vectors = np.einsum("nij,nj->ni", covariance, residuals @ mean)
     return vectors, covariance + vectors[:, :, None] * vectors[:, None, :]

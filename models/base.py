@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
-from ..data.log import UNKNOWN, AnswerLog
+from ..data.log import UNKNOWN, AnswerLog, Catalog
 from ..data.timeline import Timeline
-from ..features.maker import Features
+from ..features.family import Column
+from ..features.ids import id_sizes
+from ..features.table import Features
 
 
 @dataclass(frozen=True)
@@ -99,12 +102,15 @@ class ModelSettings(BaseModel):
 
     features: tuple[str, ...] = ("*",)
     """The feature families that the model reads; "*" is all of them."""
-    skip: tuple[str, ...] = ("student",)
+    skip: tuple[str, ...] = ()
     """Families, single features and ids that it does not read."""
+    guard_leaks: bool = True
+    """Keep from the model whatever would let it read back its own labels."""
     from_base: bool = True
-    """Learn a correction to the features' own first prediction, rather than start from nothing."""
+    """Learn a correction to the baseline logit, rather than start from nothing."""
 
     def reads(self, name: str) -> bool:
+        """`name` is that of a family or of one feature."""
         family = name.split(".")[0]
         return ("*" in self.features or family in self.features) and not {name, family} & set(self.skip)
 
@@ -114,6 +120,8 @@ SettingsT = TypeVar("SettingsT", bound=ModelSettings)
 
 class Model(ABC, Generic[SettingsT]):
     Settings: type[SettingsT]
+    VERSION: ClassVar[int] = 1
+    """Raise it when the predictions change, so that saved stages are made again."""
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {}
     """Where a preset departs from the defaults of `Settings`."""
     SPACE: ClassVar[Space] = {}
@@ -135,6 +143,34 @@ class Model(ABC, Generic[SettingsT]):
     @abstractmethod
     def predict(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
         """Predict the `wanted` rows (sorted positions). Ids that training never met are fine."""
+
+    def extend(self, everything: Examples) -> None:
+        """Once it has been scored, learn from the rows that were held back too. By default a model stays as it is."""
+
+    def is_safe(self, column: Column) -> bool:
+        """Whether this kind of model can be trusted with a feature."""
+        return True
+
+    def is_safe_id(self, name: str, catalog: Catalog) -> bool:
+        return name != "student"
+
+    def feature_names(self, inputs: Inputs) -> list[str]:
+        """The numeric features that it reads."""
+        columns = [column for column in inputs.features.columns if self.settings.reads(column.name)]
+        return [column.name for column in columns if self.is_safe(column) or not self.settings.guard_leaks]
+
+    def id_sizes(self, log: AnswerLog) -> dict[str, int]:
+        """The categorical features that it reads, and how many values each has."""
+        sizes = {name: size for name, size in id_sizes(log).items() if name not in self.settings.skip}
+        return {
+            name: size
+            for name, size in sizes.items()
+            if self.is_safe_id(name, log.catalog) or not self.settings.guard_leaks
+        }
+
+    def embeddings(self, catalog: Catalog) -> pd.DataFrame | None:
+        """Its parameters or vectors for each question, indexed by question code, if it has any."""
+        return None
 
     def importance(self) -> dict[str, float]:
         """How much each feature mattered, in any unit, if the model can tell."""

@@ -9,22 +9,21 @@ import lightgbm
 import numpy as np
 from pydantic import Field
 from scipy.special import log_softmax
+from threadpoolctl import threadpool_limits
 
-from ..data.log import UNKNOWN
-from ..features.recipe import code_columns, code_sizes
+from ..data.log import UNKNOWN, Catalog
+from ..features.family import Column
+from ..features.ids import id_columns, is_fine
+from ..threads import lightgbm_threads
 from .base import Examples, Inputs, Model, ModelSettings, Prediction, Range, starting_point
 
 BLOCK_ROWS = 4096
-FINE_IDS = ("student", "question", "group", "quiz", "scheme", "subject", "subject_level_3")
-TOTALS = (
-    *("recipe.broad_subject_history", "process.overall", "process.overall_weight", "ability.overall"),
-    *("difficulty", "class.overall", "class.topic"),
-)
-"""Each is a total with a part left out. Trees would recognise whose it is, learn the whole, and subtract."""
+HEADS = ("outcome", "option")
+MORE_ROUNDS = 1.2
+"""With the held-back rows too, trees grow for this much longer."""
 
 
 class TreeSettings(ModelSettings):
-    skip: tuple[str, ...] = (*FINE_IDS, *TOTALS)
     rounds: int = Field(2000, ge=1)
     patience: int = Field(30, ge=1)
     learning_rate: float = Field(0.1, gt=0)
@@ -53,39 +52,41 @@ class Trees(Model[TreeSettings]):
         "best": {"learning_rate": 0.04, "patience": 80},
         # LightGBM's own defaults on the 17 features
         "paper": {
-            "features": ("recipe",), "skip": (), "from_base": False,
+            "features": ("recipe",), "guard_leaks": False, "from_base": False,
             "rounds": 100, "leaves": 31, "learning_rate": 0.1, "leaf_rows": 20, "l2": 0, "column_share": 1,
             "row_share": 1, "bins": 255, "random_splits": False,
         },
     }  # fmt: skip
 
+    def is_safe(self, column: Column) -> bool:
+        return not column.unsafe_for_trees
+
+    def is_safe_id(self, name: str, catalog: Catalog) -> bool:
+        return not is_fine(name, catalog)
+
     def fit(self, train_on: Examples, valid: Examples) -> None:
-        log = train_on.inputs.timeline.log
-        self.numbers = [name for name in train_on.inputs.features.names if self.settings.reads(name)]
-        self.ids = [name for name in code_sizes(log) if name not in self.settings.skip]
+        self.numbers, self.ids = self.feature_names(train_on.inputs), list(self.id_sizes(train_on.inputs.timeline.log))
         self.boosters: dict[str, lightgbm.Booster] = {}
-        parts = (train_on, valid)
-        starts = [starting_point(part.inputs.features, self.settings.from_base) for part in parts]
-        heads: dict[str, tuple[dict, list]] = {
-            "outcome": ({"objective": "binary"}, [part.outcomes.correct for part in parts])
-        }
-        if (options := len(log.catalog.options)) > 1:
-            heads["option"] = (
-                {"objective": "multiclass", "num_class": options},
-                [p.outcomes.wrong_option for p in parts],
+        for head in HEADS[: 1 + (train_on.inputs.features.key.shape[1] > 1)]:
+            if all((_labels(head, part) != UNKNOWN).any() for part in (train_on, valid)):
+                train, curve = self._dataset(head, train_on), list[float]()
+                stop = _early_stop(curve, self.settings.patience, self.runtime.deadline)
+                checked = [self._dataset(head, valid).set_reference(train)]
+                parameters = self._parameters(head, train_on)
+                self.boosters[head] = lightgbm.train(parameters, train, self.settings.rounds, checked, callbacks=[stop])
+                self.curve = self.curve or curve
+
+    def extend(self, everything: Examples) -> None:
+        for head, booster in self.boosters.items():
+            rounds = round(booster.num_trees() / booster.num_model_per_iteration() * MORE_ROUNDS)
+            self.boosters[head] = lightgbm.train(
+                self._parameters(head, everything), self._dataset(head, everything), rounds
             )
-        for place, (head, (objective, labels)) in enumerate(heads.items()):
-            if all((label != UNKNOWN).any() for label in labels):
-                sets = [
-                    self._dataset(head, part.inputs, label, start[place])
-                    for part, label, start in zip(parts, labels, starts, strict=True)
-                ]
-                self.boosters[head] = self._boost(objective, sets[0], sets[1].set_reference(sets[0]))
 
     def _matrix(self, head: str, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
         """The ids, then the numeric features, then what is known about each option."""
-        features, codes = inputs.features, code_columns(inputs.timeline.log.take(rows))
-        places = [features.names.index(name) for name in self.numbers]
+        features, codes = inputs.features, id_columns(inputs.timeline.log.take(rows), self.ids)
+        places = features.places(self.numbers)
         extra = [features.wrong, features.key] if head == "option" and self.settings.from_base else []
         matrix = np.empty((len(rows), len(self.ids) + len(places) + sum(own.shape[1] for own in extra)), np.float32)
         for first in range(0, len(rows), BLOCK_ROWS):  # all at once would hold three copies
@@ -94,14 +95,16 @@ class Trees(Model[TreeSettings]):
             matrix[block] = np.hstack([*ids, numbers.take(places, axis=1), *(own[rows[block]] for own in extra)])
         return matrix
 
-    def _dataset(self, head: str, inputs: Inputs, label: np.ndarray, start: np.ndarray) -> lightgbm.Dataset:
-        rows = np.flatnonzero(label != UNKNOWN)
-        matrix, ids = self._matrix(head, inputs, rows), list(range(len(self.ids)))
-        return lightgbm.Dataset(matrix, label[rows], init_score=start[rows].astype(float), categorical_feature=ids)
+    def _dataset(self, head: str, examples: Examples) -> lightgbm.Dataset:
+        label, start = _labels(head, examples), starting_point(examples.inputs.features, self.settings.from_base)
+        rows, ids = np.flatnonzero(label != UNKNOWN), list(range(len(self.ids)))
+        matrix, first = self._matrix(head, examples.inputs, rows), start[HEADS.index(head)][rows].astype(float)
+        return lightgbm.Dataset(matrix, label[rows], init_score=first, categorical_feature=ids)
 
-    def _boost(self, objective: dict[str, Any], train: lightgbm.Dataset, valid: lightgbm.Dataset) -> lightgbm.Booster:
-        settings = self.settings
-        parameters = objective | {
+    def _parameters(self, head: str, examples: Examples) -> dict[str, Any]:
+        settings, options = self.settings, examples.inputs.features.key.shape[1]
+        objective = {"objective": "binary"} if head == "outcome" else {"objective": "multiclass", "num_class": options}
+        return objective | {
             "learning_rate": settings.learning_rate,
             "num_leaves": settings.leaves,
             "min_data_in_leaf": settings.leaf_rows,
@@ -116,19 +119,16 @@ class Trees(Model[TreeSettings]):
             "force_col_wise": True,
             "deterministic": True,
             "seed": self.runtime.seed,
-            "num_threads": self.runtime.threads,
+            "num_threads": lightgbm_threads(self.runtime.threads),
             "verbosity": -1,
         }
-        curve: list[float] = []
-        stop = _early_stop(curve, settings.patience, self.runtime.deadline)
-        booster = lightgbm.train(parameters, train, settings.rounds, [valid], callbacks=[stop])
-        self.curve = self.curve or curve
-        return booster
 
     def predict(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
         outcome, option = starting_point(inputs.features, self.settings.from_base).take(wanted)
         added = {
-            head: booster.predict(self._matrix(head, inputs, wanted), raw_score=True, num_threads=self.runtime.threads)
+            head: booster.predict(
+                self._matrix(head, inputs, wanted), raw_score=True, num_threads=lightgbm_threads(self.runtime.threads)
+            )
             for head, booster in self.boosters.items()
         }
         option = option + added.get("option", 0)
@@ -147,7 +147,12 @@ class Trees(Model[TreeSettings]):
         columns = json.loads(files["columns.json"])
         self.numbers, self.ids = columns["numbers"], columns["ids"]
         texts = {name.removesuffix(".txt"): text for name, text in files.items() if name.endswith(".txt")}
-        self.boosters = {head: lightgbm.Booster(model_str=text.decode()) for head, text in texts.items()}
+        with threadpool_limits(lightgbm_threads(self.runtime.threads), "openmp"):  # loading takes no thread count
+            self.boosters = {head: lightgbm.Booster(model_str=text.decode()) for head, text in texts.items()}
+
+
+def _labels(head: str, examples: Examples) -> np.ndarray:
+    return examples.outcomes.correct if head == "outcome" else examples.outcomes.wrong_option
 
 
 def _early_stop(curve: list[float], patience: int, deadline: float) -> Callable[[Any], None]:

@@ -11,8 +11,8 @@ from ..data.timeline import Timeline
 from ..ensemble.combiner import Combiner
 from ..ensemble.folds import TrainingSet, out_of_fold_rows
 from ..ensemble.metrics import question_means, score
-from ..ensemble.predictor import Chances, Predictor
-from ..features.maker import FeatureMaker
+from ..ensemble.predictor import Predictor, Probabilities
+from ..features.driver import FeatureMaker
 from ..models.base import Outcomes
 from .job import Job
 from .reports import outputs
@@ -20,7 +20,7 @@ from .reports.diagnosis import Diagnosis, diagnose, fit_diagnosis
 from .runtime.budget import Clock
 from .store.folder import Files, fingerprint
 from .store.stages import dump_folds, load_predictor
-from .training import Trained, train_models
+from .training import Trained, extend_models, train_models
 
 
 class Results(NamedTuple):
@@ -44,6 +44,12 @@ class Fitting(Job):
         del data
         with screen.stage("holdout"):
             holdout, scores = self.score_holdout(predictor)
+        if self.problem.folds.unit == "time" and self.settings.time_limit is None:
+            with screen.stage("features"):
+                data = self.problem.training_set(maker, self.workers, sealed=False)
+            self.stages |= {"checked": trained.stages, "models": extend_models(self, trained, data)}
+            del data
+            predictor = self.predictor(maker)
         with screen.stage("predicting"):
             tested = self.predict_test(predictor)
         with screen.stage("diagnosis"):
@@ -64,12 +70,17 @@ class Fitting(Job):
         log, key = data.inputs.timeline.log.take(rows), data.inputs.features.key[rows]
 
         def make() -> Files:
-            return Combiner.fit(members, log, settings.of_stack(), settings.seed).dump() | dump_folds(data.folds)
+            return Combiner.fit(members, log, settings.of_stack(), settings.seed, data.folds.unit).dump() | dump_folds(
+                data.folds
+            )
 
         self.stage("stack", fingerprint(trained.stages, settings.stack), make)
-        table = outputs.every_model(log, {name: Chances.of(member, key) for name, member in members.items()})
-        device = "cpu" if settings.ray else settings.device  # with Ray, the device is the workers'
-        return load_predictor(self.folder, self.stages, maker, settings, device), table
+        table = outputs.every_model(log, {name: Probabilities.of(member, key) for name, member in members.items()})
+        return self.predictor(maker), table
+
+    def predictor(self, maker: FeatureMaker) -> Predictor:
+        device = "cpu" if self.settings.ray else self.settings.device  # with Ray, the device is the workers'
+        return load_predictor(self.folder, self.stages, maker, self.settings, device)
 
     def score_holdout(self, predictor: Predictor) -> tuple[pd.DataFrame, dict]:
         """In fill mode every held-out label is hidden. A forecast sees the earlier ones, as it would in use."""
@@ -77,12 +88,12 @@ class Fitting(Job):
         seen = problem.timeline if problem.timeline.forecasts else Timeline(log.hide(problem.holdout), "fill")
         seen, rows = seen.take(~problem.copies), np.flatnonzero(problem.holdout[~problem.copies])
         held = log.take(problem.holdout)
-        chances = predictor.predict(seen, rows, self.workers)
-        chances["question mean"] = question_means(problem.without(problem.holdout).log, held)
-        table = outputs.every_model(held, chances).assign(history=seen.history_length(rows))
-        return table, {name: score(own, Outcomes.of(held)) for name, own in chances.items()}
+        probabilities = predictor.predict(seen, rows, self.workers)
+        probabilities["question mean"] = question_means(problem.without(problem.holdout).log, held)
+        table = outputs.every_model(held, probabilities).assign(history=seen.history_length(rows))
+        return table, {name: score(own, Outcomes.of(held)) for name, own in probabilities.items()}
 
-    def predict_test(self, predictor: Predictor) -> dict[str, Chances]:
+    def predict_test(self, predictor: Predictor) -> dict[str, Probabilities]:
         problem, rows = self.problem, self.problem.dataset.test_rows
 
         def refit() -> Files:
@@ -90,8 +101,10 @@ class Fitting(Job):
             return predictor.maker.refit(timeline, folds.table_fold(timeline.log), folds.tables, self.workers).dump()
 
         self.stages["tables"] = self.stages["features"]
-        if problem.holdout.sum() > 0.02 * problem.counts["answers"]:  # or its labels would hardly move the tables
-            predictor = replace(predictor, maker=FeatureMaker.restore(self.stage("tables", self.key, refit)))
+        worthwhile = problem.holdout.sum() > 0.02 * problem.counts["answers"]  # or it would hardly move the tables
+        if worthwhile and not problem.timeline.by_calendar:
+            maker = FeatureMaker.restore(self.stage("tables", self.key, refit), problem.timeline)
+            predictor = replace(predictor, maker=maker)
         return predictor.predict(problem.timeline, rows, self.workers) if len(rows) else {}
 
     def metrics(self, scores: dict, predictor: Predictor, trained: Trained) -> dict[str, Any]:

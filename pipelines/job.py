@@ -11,7 +11,8 @@ from ..data.readers.formats import Source
 from ..data.storage import dump_log
 from ..data.timeline import Timeline
 from ..ensemble.folds import TrainingSet
-from ..features.maker import FeatureMaker
+from ..features.driver import FeatureMaker
+from ..features.registry import choose_families, family_versions
 from ..models import model_class
 from .prepare import prepare
 from .problem import Problem, pose
@@ -22,6 +23,8 @@ from .settings import Settings
 from .store.folder import Files, RunFolder, Snapshot, fingerprint
 from .store.sources import stored_dataset, stored_settings
 
+PLAN = {"mode", "seed", "holdout_from", "folds", "tables_per_fold", "fold_unit", "max_rows"}
+"""The settings that every stage depends on."""
 SMALL = 10_000
 """Below this many rows, starting worker processes takes longer than they save."""
 PER_GPU = 2
@@ -33,7 +36,7 @@ def code_versions(settings: Settings) -> dict[str, dict[str, Any]]:
 
     A model's version goes into the keys of its own stages, and every other kind into the keys of all.
     """
-    return {"families": {}, "models": {}}
+    return {"families": family_versions(), "models": {name: model_class(name).VERSION for name in settings.model}}
 
 
 class Job:
@@ -45,7 +48,9 @@ class Job:
         self.settings, self.workers = problem.settings, problem.settings.cores
         self.stages: dict[str, Any] = {}
         self.versions = code_versions(self.settings)
-        plan = self.settings.model_dump(include={"mode", "seed", "folds", "tables_per_fold", "fold_unit", "max_rows"})
+        plan = self.settings.model_dump(include=PLAN) | {
+            "families": [*choose_families(problem.timeline, self.settings.reads)]
+        }
         self.data_key = fingerprint(*dump_log(problem.timeline.log).values())
         self.key = fingerprint(__version__, self.versions | {"models": None}, self.data_key, plan)
 
@@ -94,12 +99,12 @@ class Job:
         sample = f", trained on a sample of {settings.max_rows:,} rows" * (len(problem.timeline) > settings.max_rows)
         logger.info(
             f"Mode {settings.mode}, preset {settings.preset}: {', '.join(settings.model)}, "
-            f"on {settings.trained_folds} of {settings.folds} folds of {settings.fold_unit}{sample}. "
+            f"{problem.folds.describe()}{sample}. "
             f"Workers: {self.workers}."
         )
         with screen.stage("tables"):
             files = self.stage("features", self.key, lambda: problem.fit_features(self.workers).dump())
-            maker = FeatureMaker.restore(files)
+            maker = FeatureMaker.restore(files, problem.timeline)
         with screen.stage("features"):
             return maker, problem.training_set(maker, self.workers)
 

@@ -12,6 +12,7 @@ from ..data.readers.reading import read_dataset
 from ..data.timeline import Timeline
 from .modes import choose_mode
 from .problem import Problem, pose
+from .runtime.messages import logger
 from .runtime.screen import Screen
 from .settings import Settings
 
@@ -40,12 +41,12 @@ def prepare(data: Source | str, test: Source | str | None, settings: Settings, s
         pa.default_memory_pool().release_unused()  # or Arrow keeps what the files' text took
         original = find_twins(timeline.log)
     for note in notes:
-        screen.say(note)
+        logger.info(note)
 
     log, is_copy = timeline.log, original != np.arange(len(original))
     if is_copy.any():
         names, first = log.catalog.students, np.flatnonzero(is_copy)[0]
-        screen.say(
+        logger.info(
             f"{is_copy.sum():,} students duplicate another under a different id ({names[first]} and "
             f"{names[original[first]]}, for one). Only one of each is trained on and scored."
         )

@@ -8,17 +8,21 @@ import pandas as pd
 
 from ..data.log import UNKNOWN
 from ..data.readers.reading import Dataset
-from ..data.splits import sample_students, sealed_holdout, student_folds
+from ..data.splits import sample_students, sealed_holdout, start_of_last, student_folds
 from ..data.timeline import Timeline
 from ..ensemble.folds import Folds, TrainingSet
 from ..errors import InputError
-from ..features.maker import FeatureMaker
+from ..features.driver import FeatureMaker
+from ..features.registry import choose_families
 from ..models.base import Inputs
+from .plan import plan
 from .runtime.budget import within_memory, within_time_limit
 from .settings import Settings
 
 FEWEST_ANSWERS = 30
 FEWEST_STUDENTS = 3
+VALID_SHARE, VALID_CAP = 0.15, 300_000
+"""By the calendar, the last of the training rows stop the models and fit the stack."""
 
 
 @dataclass(frozen=True)
@@ -53,44 +57,68 @@ class Problem:
 
     def fit_features(self, threads: int) -> FeatureMaker:
         training = self.without(self.holdout)
-        return FeatureMaker.fit(training, self.folds.table_fold(training.log), self.folds.tables, threads)
+        families = choose_families(training, self.settings.reads)
+        return FeatureMaker.fit(training, self.folds.table_fold(training.log), self.folds.tables, threads, families)
 
-    def training_set(self, maker: FeatureMaker, threads: int) -> TrainingSet:
-        training = self.without(self.holdout)
+    def training_set(self, maker: FeatureMaker, threads: int, sealed: bool = True) -> TrainingSet:
+        """Unless it is `sealed`, it has the holdout's labels too."""
+        training = self.without(self.holdout & sealed)
         wanted = sample_students(training, self.settings.max_rows)
         features = maker.transform_all(training, self.folds.table_fold(training.log), wanted, threads)
-        return TrainingSet(
-            Inputs(training.take(wanted), features), self.folds, maker if self.folds.unit == "rows" else None
-        )
+        inputs = Inputs(training.take(wanted), features)
+        return TrainingSet(inputs, self.folds, maker if self.folds.unit == "rows" else None)
 
 
 def pose(dataset: Dataset, timeline: Timeline, original: np.ndarray, settings: Settings, source: str) -> Problem:
     """`original` is, for each student, the one whom they duplicate, or else themselves."""
-    log, mode = timeline.log, timeline.mode
-    copies = (original != np.arange(len(original)))[log.student]
-    distinct = Timeline(log.hide(copies), mode)
+    copies = (original != np.arange(len(original)))[timeline.log.student]
+    distinct = timeline.hide(copies)
     _check_learnable(distinct, source)
-    holdout = sealed_holdout(distinct)
-    training = distinct.log.hide(holdout)
-    settings = settings.for_data(mode, int(log.labelled.sum()), len(np.unique(log.student[training.labelled])))
-    if settings.folds == 1:
-        raise InputError(f"{source}: one student has nearly all the answers. A fit needs answers from several.")
-    settings = within_memory(log, within_time_limit(settings, len(log)))
-    plan = settings.model_dump()
-    tables = plan["folds"] * plan["tables_per_fold"]
-    student_fold = student_folds(training, tables, settings.seed)[original]
-    folds = Folds(student_fold, tables, plan["folds"], plan["trained_folds"], plan["fold_unit"], settings.seed)
+    holdout = _backtest(distinct, settings.holdout_from, source) if settings.holdout_from else sealed_holdout(distinct)
+    training = distinct.hide(holdout)
+    if not holdout.any():
+        raise InputError(f"{source}: every answer has the same time, so there is nothing to forecast. Use --mode fill.")
+    log = training.log
+    settings = plan(settings, training, len(np.unique(log.student[log.labelled])), source)
+    settings = within_memory(timeline.log, within_time_limit(settings, len(log)))
+    chosen = settings.model_dump()
+    count, unit, seed = chosen["folds"], chosen["fold_unit"], settings.seed
+    tables = count * chosen["tables_per_fold"]
+    student_fold = student_folds(log, tables, seed, filled=1 if unit == "time" else count)[original]
+    valid_from = start_of_last(log.time[log.labelled], _valid_share(len(training.known))) if unit == "time" else 0.0
+    folds = Folds(student_fold, tables, count, chosen["trained_folds"], unit, seed, timeline.by_calendar, valid_from)
     return Problem(dataset, settings, timeline, copies, holdout, folds)
+
+
+def _valid_share(answers: int) -> float:
+    return min(VALID_SHARE, VALID_CAP / answers)
+
+
+def _backtest(timeline: Timeline, day: str, source: str) -> np.ndarray:
+    """A mask of the labelled rows from that day on."""
+    if not timeline.by_calendar:
+        raise InputError(f"{source}: --holdout-from needs a forecast on a log with dates.")
+    if pd.isna(start := pd.to_datetime(day, format="ISO8601", utc=True, errors="coerce")):
+        raise InputError(f"--holdout-from {day}: write the date as 2024-01-31.")
+    log = timeline.log
+    held = log.labelled & (log.time >= start.timestamp())
+    if not held.any() or (log.labelled & ~held).sum() < FEWEST_ANSWERS:
+        first, last = pd.to_datetime(np.nanquantile(log.time[log.labelled], [0, 1]), unit="s").date
+        raise InputError(
+            f"--holdout-from {day} needs an answer after it and {FEWEST_ANSWERS} before. {source} runs from {first} "
+            f"to {last}."
+        )
+    return held
 
 
 def _check_learnable(timeline: Timeline, source: str) -> None:
     log = timeline.log.take(timeline.known)
     students = len(np.unique(log.student))
-    if students < FEWEST_STUDENTS or len(log) < FEWEST_ANSWERS:
+    if (students < FEWEST_STUDENTS and not timeline.by_calendar) or len(log) < FEWEST_ANSWERS:
         raise InputError(
             f"{source} has {len(log):,} answers from {students} student{'s' * (students != 1)}. A fit needs at least "
-            f"{FEWEST_ANSWERS} answers from {FEWEST_STUDENTS} students, since it is checked on students that it has "
-            "not seen. To predict for one student, fit on a larger log and pass their answers to `predict`."
+            f"{FEWEST_ANSWERS} answers. Unless it is a forecast with dates, they must be from {FEWEST_STUDENTS} "
+            "students, since it is checked on students that it has not seen."
         )
     if len(np.unique(log.correct)) == 1:
         raise InputError(

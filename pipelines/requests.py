@@ -1,5 +1,6 @@
 """A file given to a finished run, joined to the stored answers that bear on it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -7,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..data.log import UNKNOWN, AnswerLog
-from ..data.merge import merge
+from ..data.merge import merge_copies
 from ..data.readers.formats import Source
 from ..data.readers.later import LaterFile, read_rows
 from ..data.readers.schema import Schema
 from ..data.timeline import Timeline
 from ..errors import InputError
-from ..features.classmates import has_classmates
+from ..features.driver import Summary
 from .prepare import source_name
 from .settings import check
 
@@ -29,15 +30,33 @@ class Joined(NamedTuple):
     notes: list[str]  # the columns that were used, what was left out, and what is new
     new_student: np.ndarray  # for each row of the file's table: the run has no answer by its student
     new_question: np.ndarray  # the same, to its question
+    past: Summary | None  # of the stored rows that the timeline leaves out
 
 
-def join_request(history: Timeline, source: Source, saved: dict[str, Any], given: dict[str, Any], hide: bool) -> Joined:
+class Everybody(NamedTuple):
+    """For a run whose features read every student's rows."""
+
+    last_time: float  # of the stored answers
+    summary: Callable[[], Summary] | None  # stands for them, if a request's rows all come later
+
+
+def join_request(
+    history: Timeline,
+    source: Source,
+    saved: dict[str, Any],
+    given: dict[str, Any],
+    hide: bool,
+    everybody: Everybody | None = None,
+) -> Joined:
     """`saved` is how the run read its first file, and `given` the column options of this call."""
     name = source_name(source)
     file = read_rows(source, check(Schema, saved | given, "The options"), history.log.catalog, given)
     file = replace(file, log=_within_options(file.log, history.log.catalog.options))
-    stored = _related(history, file.log)
-    log, rows = merge(stored, file.log, untimed_is_new=history.forecasts)
+    related, summary = _related(history, file.log), everybody and everybody.summary
+    if everybody and not (summary and _comes_later(file.log, history.log.take(related), everybody.last_time)):
+        related, summary = np.arange(len(history)), None
+    stored = history.log.take(related)
+    log, rows, has_copy = merge_copies(stored, file.log, untimed_is_new=history.forecasts)
     if history.forecasts and np.isnan(log.time[rows][log.labelled[rows]]).any():
         raise InputError(
             f"{name} has answers without a time, and a forecast must know which came first. "
@@ -49,13 +68,25 @@ def join_request(history: Timeline, source: Source, saved: dict[str, Any], given
     kept = log.labelled[: len(log) - len(file.log)]
     if restated := int(stored.labelled.sum() - kept.sum()):
         notes.append(f"{restated:,} rows are answers that the run has stored, and stand in their place.")
+    # A row that stands for a stored one was really set. The others might never be.
+    asked = np.zeros(len(log), bool)
+    asked[rows] = ~has_copy
     if hide:
         log = log.hide(rows)
     order = log.timeline_order()
-    timeline, rows = Timeline(log.take(order), history.mode), np.argsort(order)[rows]
-    return Joined(
-        file, timeline, rows, len(log) > len(stored), name, notes, new_student[file.rows], new_question[file.rows]
-    )
+    timeline, rows = Timeline(log, history.mode, asked & ~log.labelled).take(order), np.argsort(order)[rows]
+    past = None
+    if everybody and summary:
+        covered = timeline.log.labelled & (timeline.log.time <= everybody.last_time)
+        past = summary().for_timeline(related[stored.labelled], covered)
+    marks = new_student[file.rows], new_question[file.rows]
+    return Joined(file, timeline, rows, not has_copy.all(), name, notes, *marks, past)
+
+
+def _comes_later(log: AnswerLog, stored: AnswerLog, last_time: float) -> bool:
+    """Whether every row comes after the stored answers, and so is none of them."""
+    later = (log.time >= last_time + stored.catalog.precision) | (np.isnan(log.time) & ~log.labelled)
+    return bool(later.all()) and not np.isin(log.answer_id[log.answer_id != 0], stored.answer_id).any()
 
 
 def _describe_new(log: AnswerLog, new_student: np.ndarray, new_question: np.ndarray) -> str:
@@ -66,17 +97,17 @@ def _describe_new(log: AnswerLog, new_student: np.ndarray, new_question: np.ndar
     return f"New to the run: {students} students and {questions} questions."
 
 
-def _related(history: Timeline, asked: AnswerLog) -> AnswerLog:
+def _related(history: Timeline, asked: AnswerLog) -> np.ndarray:
     """The stored rows of the students in `asked`, and of their classes."""
     stored = history.log
     students = np.unique(asked.student)
     first, stop = np.searchsorted(stored.student, students), np.searchsorted(stored.student, students, "right")
     rows = np.repeat(stop - np.cumsum(stop - first), stop - first) + np.arange((stop - first).sum())
-    if has_classmates(history):
+    if history.has_classmates:
         group = stored.categories["group"]
         classes = np.setdiff1d(np.append(group[rows], asked.categories["group"]), UNKNOWN)
         rows = np.union1d(rows, np.flatnonzero(np.isin(group, classes)))
-    return stored.take(rows)
+    return rows
 
 
 def _within_options(log: AnswerLog, options: pd.Index) -> AnswerLog:

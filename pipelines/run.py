@@ -3,7 +3,8 @@
 import shutil
 import tempfile
 import weakref
-from functools import cached_property
+from dataclasses import replace
+from functools import cache, cached_property
 from pathlib import Path
 from threading import Lock
 from typing import Any, Self
@@ -16,9 +17,9 @@ from ..data.log import UNKNOWN
 from ..data.readers.formats import Source
 from ..data.timeline import Timeline
 from ..ensemble.metrics import Scores, score
-from ..ensemble.predictor import Chances, Predictor
+from ..ensemble.predictor import Predictor, Probabilities
 from ..errors import InputError
-from ..features.maker import FeatureMaker
+from ..features.driver import FeatureMaker
 from ..files import claim
 from ..models.base import Outcomes
 from .modes import future_error, mostly_future
@@ -28,8 +29,8 @@ from .reports.diagnosis import Diagnosis, diagnose
 from .reports.outputs import leaderboard, with_predictions
 from .reports.report import write_report
 from .reports.submission import fill_template, write_submissions
-from .requests import Joined, join_request
-from .runtime.messages import command
+from .requests import Everybody, Joined, join_request
+from .runtime.messages import command, logger
 from .saving import SUBMISSION
 from .settings import Settings
 from .store.folder import RunFolder, Snapshot
@@ -63,32 +64,34 @@ class Run:
         return leaderboard(self.metrics)
 
     @command
-    def predict(self, data: Source | str, **columns: Any) -> pd.DataFrame:
-        """The rows of `data`, with `p_correct` and one `p_option_<label>` per option.
+    def predict(self, data: Source | str, *, quiet: bool = False, **columns: Any) -> pd.DataFrame:
+        """The rows of `data`, with `new_student`, `new_question`, `p_correct` and one `p_option_<label>` per option.
 
         Labelled rows join the stored history for this call, in place of any stored copy. No row informs itself.
         """
-        joined = self._join(as_source(data), columns, hide=False)
-        return with_predictions(joined.file.table, self._chances(joined)["final"].take(joined.file.rows), self._options)
+        joined = self._join(as_source(data), columns, hide=False, everybody=self._everybody)
+        final = self._probabilities(joined, final_only=True)["final"].take(joined.file.rows)
+        marked = joined.file.table.assign(new_student=joined.new_student, new_question=joined.new_question)
+        return with_predictions(marked, final, self._options)
 
     @command
-    def evaluate(self, data: Source | str, **columns: Any) -> dict[str, Scores]:
+    def evaluate(self, data: Source | str, *, quiet: bool = False, **columns: Any) -> dict[str, Scores]:
         """Every model's scores on a labelled file, laid out like `holdout` in the metrics.
 
         A fill run sees none of the file's labels. A forecast run sees each one from the next answer on.
         """
-        joined = self._join(as_source(data), columns, hide=self.mode == "fill")
+        joined = self._join(as_source(data), columns, hide=self.mode == "fill", everybody=self._everybody)
         outcomes = Outcomes.of(joined.file.log)
         if (outcomes.correct == UNKNOWN).all() and (outcomes.option == UNKNOWN).all():
             raise InputError(f"{joined.name} has no outcomes to score. Name their column with --correct.")
-        return {name: score(chances, outcomes) for name, chances in self._chances(joined).items()}
+        return {name: score(probabilities, outcomes) for name, probabilities in self._probabilities(joined).items()}
 
     @command
-    def diagnose(self, data: Source | str | None = None, **columns: Any) -> Diagnosis:
+    def diagnose(self, data: Source | str | None = None, *, quiet: bool = False, **columns: Any) -> Diagnosis:
         """The questions, and the mastery of every student or of those in `data`, whose answers join the stored ones."""
         if data is None:
             return diagnose(self._current.stage("diagnosis"), self._history)
-        file, timeline, *_ = self._join(as_source(data), columns, hide=False)
+        file, timeline, *_ = self._join(as_source(data), {"member": []} | columns, hide=False, everybody=None)
         return diagnose(
             self._current.stage("diagnosis"), timeline.take(np.isin(timeline.log.student, file.log.student))
         )
@@ -123,7 +126,7 @@ class Run:
         self.settings = Settings.model_validate(manifest["settings"])
         self.metrics: dict[str, Any] = manifest["metrics"]
         self.mode = self.metrics["mode"]
-        for cached in ("_current", "_history", "_predictor"):
+        for cached in ("_current", "_history", "_predictor", "_everybody"):
             vars(self).pop(cached, None)
 
     def _latest(self) -> "Run":
@@ -158,19 +161,32 @@ class Run:
     @cached_property
     def _predictor(self) -> Predictor:
         saved = self._current
-        maker = FeatureMaker.restore(saved.stage("tables"))
-        return load_predictor(saved, saved.manifest()["stages"], maker, self.settings, self._device)
+        maker = FeatureMaker.restore(saved.stage("tables"), self._history)
+        predictor, log = (
+            load_predictor(saved, saved.manifest()["stages"], maker, self.settings, self._device),
+            self._history.log,
+        )
+        return replace(predictor, last_time=log.time[log.labelled].max())
+
+    @cached_property
+    def _everybody(self) -> Everybody | None:
+        maker, history = self._predictor.maker, self._history
+        summary = cache(lambda: maker.summarise(history)) if history.by_calendar and maker.can_summarise else None
+        return Everybody(self._predictor.last_time, summary) if maker.of_scope("everybody") else None
 
     @property
     def _options(self) -> pd.Index:
         return self._history.log.catalog.options
 
-    def _chances(self, joined: Joined) -> dict[str, Chances]:
+    def _probabilities(self, joined: Joined, final_only: bool = False) -> dict[str, Probabilities]:
         log, rows = joined.timeline.log, joined.rows
         if self.mode == "fill" and joined.adds_rows and mostly_future(log, rows[~log.labelled[rows]]):
             raise future_error(joined.name)
-        return self._predictor.predict(joined.timeline, rows, self._workers)
+        return self._predictor.predict(joined.timeline, rows, self._workers, joined.past, final_only)
 
-    def _join(self, source: Source, columns: dict[str, Any], hide: bool) -> Joined:
+    def _join(self, source: Source, columns: dict[str, Any], hide: bool, everybody: Everybody | None) -> Joined:
         given = {field: value for field, value in columns.items() if value is not None}
-        return join_request(self._history, source, self._current.manifest()["schema"], given, hide)
+        joined = join_request(self._history, source, self._current.manifest()["schema"], given, hide, everybody)
+        for note in joined.notes:
+            logger.info(note)
+        return joined

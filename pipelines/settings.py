@@ -1,6 +1,7 @@
 """Every setting of a run: from a config file and options, to the complete set that `config.toml` records."""
 
 import tomllib
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
@@ -19,10 +20,6 @@ if TYPE_CHECKING:  # the command line reads this file for its options, so it imp
 Preset = Literal["fast", "default", "best", "paper"]
 Checked = TypeVar("Checked", bound=BaseModel)
 
-FOLDS = {"fast": (3, 2), "default": (5, 3), "best": (10, 3), "paper": (5, 1)}
-"""Model folds, and table folds in each."""
-LARGE, LARGE_FOR_FAST = 1_500_000, 100_000
-"""From this many answers on, one model per kind is trained instead of one per fold."""
 CONFIG_FORMAT = {"format": 2}
 """Marks the settings files that we write, to tell them from those of 0.1.0."""
 OF_THIS_MACHINE = {"device", "workers", "ray", "template"}
@@ -39,6 +36,7 @@ class Settings(BaseModel):
     )
     preset: Preset = Field("default", description="How much time to spend.")
     models: list[str] | None = Field(None, min_length=1, description="The models to use, such as lightgbm,bst.")
+    holdout_from: str | None = Field(None, description="A backtest: hold out the answers from this date on.")
     time_limit: float | None = Field(None, gt=0, description="Seconds for the whole run.")
     device: str = Field("auto", description="auto, cpu, cuda or mps.")
     seed: int = Field(0, ge=0, lt=2**31 - 100, description="Seeds the folds and the training, never the holdout.")
@@ -48,7 +46,7 @@ class Settings(BaseModel):
     folds: int | None = Field(None, ge=2, le=20)
     trained_folds: int | None = Field(None, ge=1)
     tables_per_fold: int | None = Field(None, ge=1, le=6)
-    fold_unit: Literal["students", "rows"] | None = None
+    fold_unit: Literal["students", "rows", "time"] | None = None
     max_rows: int = Field(2_000_000, ge=100)
     bagging: bool | None = None
     columns: Schema = Schema()
@@ -62,6 +60,11 @@ class Settings(BaseModel):
         if not isinstance(names, list | tuple):
             return names
         return [part.strip().lower() for name in names for part in str(name).split(",") if part.strip()]
+
+    @field_validator("holdout_from", mode="before")
+    @classmethod
+    def _date_as_text(cls, day: Any) -> Any:
+        return day.isoformat() if isinstance(day, date) else day
 
     @classmethod
     def gather(cls, config: str | Path | None, options: dict[str, Any]) -> Self:
@@ -104,27 +107,21 @@ class Settings(BaseModel):
         )
 
     def of_model(self, name: str) -> "ModelSettings":
-        model = model_class(name)
-        return check(model.Settings, model.PRESETS.get(self.preset, {}) | self.model.get(name, {}), f"[model.{name}]")
+        from ..features.registry import check_names
+
+        model, source = model_class(name), f"[model.{name}]"
+        settings = check(model.Settings, model.PRESETS.get(self.preset, {}) | self.model.get(name, {}), source)
+        check_names(set(settings.features) - {"*"}, settings.skip, self.columns.extra or [], source)
+        return settings
+
+    def reads(self, family: str) -> bool:
+        """Whether any of the chosen models reads a feature family."""
+        return any(self.of_model(name).reads(family) for name in self.model)
 
     def of_stack(self) -> "StackSettings":
         from ..ensemble.settings import StackSettings
 
         return check(StackSettings, StackSettings.PRESETS.get(self.preset, {}) | self.stack, "[stack]")
-
-    def for_data(self, mode: str, answers: int, students: int) -> Self:
-        """Settle what the user left open, by the preset and the size of the log."""
-        large = answers >= (LARGE_FOR_FAST if self.preset == "fast" else LARGE)
-        folds, tables = (5, 1) if large else FOLDS[self.preset]
-        folds = min(self.folds or folds, students)
-        chosen = {
-            "tables_per_fold": tables,
-            "fold_unit": "rows" if self.preset == "paper" and mode == "fill" else "students",
-            "bagging": self.preset == "best",
-        }
-        chosen = {name: value for name, value in chosen.items() if getattr(self, name) is None}
-        trained = min(self.trained_folds or (1 if large and self.preset != "best" else folds), folds)
-        return self.model_copy(update=chosen | {"mode": mode, "folds": folds, "trained_folds": trained})
 
     def to_toml(self) -> str:
         return tomli_w.dumps(CONFIG_FORMAT | self.model_dump(mode="json", exclude_none=True, exclude={"ray"}))

@@ -11,11 +11,11 @@ import pandas as pd
 
 from ..data.log import UNKNOWN
 from ..data.readers.formats import Source
-from ..data.readers.reading import read_rows
+from ..data.readers.later import read_rows
 from ..data.splits import sealed_holdout
 from ..data.timeline import Timeline
 from ..ensemble.metrics import history_bands, score
-from ..ensemble.predictor import Chances
+from ..ensemble.predictor import Probabilities
 from ..errors import InputError
 from ..files import RECORDS, check_replaceable, claim
 from ..models import BACKBONES, model_class
@@ -105,12 +105,17 @@ def _material(problem: Problem, labels: Source | str | None) -> Material:
     dataset, log, kept = problem.dataset, problem.timeline.log, ~problem.copies
     truth = np.where(problem.holdout, log.correct, UNKNOWN)
     if labels is not None:
-        file, truth = read_rows(as_source(labels), dataset.schema, log.catalog), np.full(len(log), UNKNOWN)
+        file, truth = (
+            read_rows(
+                as_source(labels), dataset.schema.model_copy(update={"extra": None, "member": None}), log.catalog
+            ),
+            np.full(len(log), UNKNOWN),
+        )
         truth[dataset.test_rows] = file.log.correct[file.rows]
         if (truth[kept] == UNKNOWN).all():
             raise InputError("--labels needs a file of the test rows with their outcomes, and this one has none.")
     tested = truth != UNKNOWN
-    checked = sealed_holdout(Timeline(log.hide(tested | problem.copies), "fill"), share=0.05, draw=1)
+    checked = sealed_holdout(Timeline(log.hide(tested | problem.copies), "fill"), share=0.05, salt="study")
     problem = replace(problem, holdout=tested | checked)
     timeline, threads = problem.without(problem.holdout), problem.settings.cores
     fold, everyone = problem.folds.table_fold(timeline.log), np.ones(len(timeline), bool)
@@ -119,18 +124,18 @@ def _material(problem: Problem, labels: Source | str | None) -> Material:
     return Material(*(Examples(inputs, Outcomes(own, np.full(len(own), UNKNOWN))) for own in outcomes))
 
 
-def _run_fit(material: Material, fit: Fit) -> tuple[list[float], Chances]:
+def _run_fit(material: Material, fit: Fit) -> tuple[list[float], Probabilities]:
     own: dict[str, Any] = {"table_decay": fit.decay, "ranking": fit.weight, "kept": fit.samples}
     model = cast(CDM, model_class(fit.backbone)(CDMSettings(**AS_PUBLISHED | own | ARMS[fit.arm]), Runtime(fit.seed)))
     model.keeps_students = fit.arm in PAPER_ARMS
     model.fit(material.train, material.valid)
     inputs, rows = material.test.inputs, material.test.outcomes.rows
-    return model.curve, Chances.of(model.predict(inputs, rows), inputs.features.key[rows])
+    return model.curve, Probabilities.of(model.predict(inputs, rows), inputs.features.key[rows])
 
 
 class Experiments:
     def __init__(self, material: Material, executor: executors.Executor, screen: Screen) -> None:
-        self.executor, self.screen, self.done = executor, screen, dict[Fit, tuple[list[float], Chances]]()
+        self.executor, self.screen, self.done = executor, screen, dict[Fit, tuple[list[float], Probabilities]]()
         rows = material.test.outcomes.rows
         self.outcomes = material.test.outcomes.take(rows)
         self.history = material.test.inputs.timeline.history_length(rows)

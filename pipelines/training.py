@@ -4,10 +4,10 @@ import json
 from dataclasses import dataclass, field
 
 from ..data.storage import dump_arrays, load_arrays
-from ..ensemble.folds import FoldFit, Task, TrainingSet, fit_fold
+from ..ensemble.folds import FoldFit, Task, TrainingSet, extend_model, fit_fold
 from ..errors import InputError
 from ..models import model_class
-from ..models.base import Prediction, Runtime
+from ..models.base import Model, Prediction, Runtime
 from .job import Job
 from .runtime.budget import Clock
 from .runtime.messages import logger
@@ -75,6 +75,27 @@ def train_models(job: Job, data: TrainingSet, clock: Clock) -> Trained:
     if not trained.stages:
         raise InputError(f"Every model failed, the last with {reason}. Try other --models or settings.")
     return trained
+
+
+def extend_models(job: Job, trained: Trained, everything: TrainingSet) -> dict[str, list[str]]:
+    """Each model's stages once those that can have learned from the latest rows too, which were held back."""
+    settings, stages, tasks = job.settings, dict(trained.stages), []
+    for name, [stage] in trained.stages.items():
+        if model_class(name).extend is not Model.extend:
+            stages[name] = [f"{stage}-extended"]
+            if not job.folder.find_stage(stages[name][0]):
+                runtime = Runtime(settings.seed, settings.device)
+                tasks.append(Task(name, settings.of_model(name), 0, runtime, files=trained.fits[stage].files))
+    with (
+        job.screen.stage("extending", len(tasks)) as advance,
+        job.executor(everything, [task.model for task in tasks]) as executor,
+    ):
+        for task, files in executor.run(extend_model, tasks):
+            if isinstance(files, Exception):
+                raise files
+            job.folder.write_stage(stages[task.model][0], dump_fit(trained.of(task.model)[0]._replace(files=files)))
+            advance()
+    return stages
 
 
 def _affordable(job: Job, folds: int, clock: Clock) -> list[str]:

@@ -194,7 +194,9 @@ class Tuning(Job):
                 [trial] = search.ask(1)
                 try:
                     settings = StackSettings(**search.start | trial.params)
-                    search.tell(trial, 0, Combiner.fit(members, log, settings, self.settings.seed).held_loss, 1)
+                    search.tell(
+                        trial, 0, Combiner.fit(members, log, settings, self.settings.seed, data.folds.unit).held_loss, 1
+                    )
                 except FloatingPointError as error:
                     search.tell(trial, 0, error, 1)
                 advance()

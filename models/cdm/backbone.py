@@ -9,15 +9,15 @@ from torch import Tensor, nn
 from ..networks.network import Scaler, Shape, mean_lookup, pick, table
 
 
-class Questions(NamedTuple):
+class ItemParameters(NamedTuple):
     """The parameters of some questions. Any leading axes are allowed."""
 
     slots: Tensor  # [..., slots]: the traits that a question reads; the first is overall ability
     loads: Tensor  # [..., slots]: how strongly it reads each, 0 for padding
     easiness: Tensor  # [..., 1 or slots]
 
-    def pick(self, places: Tensor) -> "Questions":
-        return Questions(*(pick(part, places) for part in self))
+    def pick(self, places: Tensor) -> "ItemParameters":
+        return ItemParameters(*(pick(part, places) for part in self))
 
     def character(self) -> Tensor:
         """[..., 2]: difficulty and discrimination."""
@@ -31,25 +31,26 @@ class Backbone(nn.Module):
         super().__init__()
         self.traits, self.options = traits, shape.options
         self.intercept = nn.Parameter(torch.zeros(1))
-        self.scaler, self.context = Scaler(len(shape.numbers)), nn.Parameter(torch.zeros(2 * len(shape.numbers)))
+        self.scaler = Scaler(shape)
+        self.context = nn.Parameter(torch.zeros(self.scaler.size))
         self.concept_easiness = table(shape.concepts, 1)
         self.question_easiness = table(len(shape.questions), 1)
         self.discrimination = table(len(shape.questions), 1)
         self.pulls = table(len(shape.questions), 2 * shape.options) if shape.options else None
 
     @abstractmethod
-    def describe(self, question: Tensor, concepts: Tensor) -> Questions:
+    def describe(self, question: Tensor, concepts: Tensor) -> ItemParameters:
         """The parameters of `question` [n], whose concepts are `concepts` [n, slots]. Both are table rows."""
 
-    def score(self, traits: Tensor, questions: Questions) -> Tensor:
+    def score(self, traits: Tensor, questions: ItemParameters) -> Tensor:
         """The logit of a right answer, from the student's traits in the questions' slots."""
         return (traits * questions.loads).sum(-1) + questions.easiness[..., 0]
 
     def shift(self, numbers: Tensor) -> Tensor:
-        """What a row's numeric features add to its score."""
-        return 0.3 * self.scaler(numbers) @ self.context
+        """What a row's standardised features add to its score."""
+        return 0.3 * (numbers @ self.context)
 
-    def slopes(self, traits: Tensor, questions: Questions) -> Tensor:
+    def slopes(self, traits: Tensor, questions: ItemParameters) -> Tensor:
         """d score / d traits."""
         return questions.loads
 

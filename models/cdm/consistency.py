@@ -5,7 +5,7 @@ from scipy import sparse, stats
 
 from ...data.log import AnswerLog
 from ...features.arrays import membership
-from ...features.difficulty import deepest_concepts
+from ...features.concepts import deepest_concepts
 
 
 def consistency_test(log: AnswerLog) -> dict[str, float]:

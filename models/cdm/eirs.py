@@ -14,9 +14,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...data.log import UNKNOWN
-from ...features.difficulty import deepest_concepts
+from ...features.concepts import deepest_concepts
 from ..networks.network import tensor
-from .backbone import Backbone, Questions
+from .backbone import Backbone, ItemParameters
 
 Traits = Callable[[Tensor, Tensor], Tensor]
 """From students [...] and slots [..., slots] to those students' traits."""
@@ -110,18 +110,18 @@ def _grouped(values: np.ndarray, group: np.ndarray, groups: int, device: str) ->
 
 def ranking_loss(
     backbone: Backbone,
-    bank: Questions,
+    bank: ItemParameters,
     traits: Traits,
     student: Tensor,
     correct: Tensor,
-    chance: Tensor,
+    p_correct: Tensor,
     sampler: Sampler,
     draws: Draws,
     settings: EIRSSettings,
 ) -> Tensor:
-    """Equation 11 for each row, given every question's parameters and the model's `chance` for the row itself."""
+    """Equation 11 for each row, given every question's parameters and the model's `p_correct` for the row itself."""
 
-    def look(questions: Tensor) -> tuple[Tensor, Questions]:
+    def look(questions: Tensor) -> tuple[Tensor, ItemParameters]:
         found = bank.pick(questions)
         return traits(student[:, None], found.slots), found
 
@@ -134,7 +134,7 @@ def ranking_loss(
             likeness = sum(side.take(pool) * side[anchor, None] for side in (difficulty, discrimination))
             noisy = likeness - draws.noise.clamp(min=1e-9).log().neg().log()
             pool, usable = _keep(noisy, settings.candidates, pool, usable)
-        gap = (backbone.score(*look(pool)).sigmoid() - chance[:, None]).abs()  # equation 9
+        gap = (backbone.score(*look(pool)).sigmoid() - p_correct[:, None]).abs()  # equation 9
         return _keep(-gap, min(settings.kept, pool.shape[1]), pool, usable)
 
     plain = settings.sampling == "popular"
@@ -144,7 +144,7 @@ def ranking_loss(
     with torch.no_grad():  # equation 10, for one gradient step
         change = 2 * settings.change_scale * other * (1 - other) * backbone.slopes(own, kept).norm(dim=-1)
         weight = (change * (not plain)).masked_fill(~usable, -1e4).softmax(1) * usable
-    lead = (2 * correct[:, None] - 1) * (chance[:, None] - other)
+    lead = (2 * correct[:, None] - 1) * (p_correct[:, None] - other)
     return -(weight * functional.logsigmoid(lead)).sum(1)
 
 

@@ -4,14 +4,14 @@ import torch
 from torch import Tensor
 
 from ..networks.network import Shape
-from .backbone import Backbone, Questions
+from .backbone import Backbone, ItemParameters
 from .model import CDM
 
 
 class IRTBackbone(Backbone):
-    def describe(self, question: Tensor, concepts: Tensor) -> Questions:
+    def describe(self, question: Tensor, concepts: Tensor) -> ItemParameters:
         slots = torch.zeros_like(question)[:, None]
-        return Questions(slots, self.ability_load(question), self.easiness(question, concepts))
+        return ItemParameters(slots, self.ability_load(question), self.easiness(question, concepts))
 
 
 class IRT(CDM):

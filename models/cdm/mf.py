@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ..networks.network import Shape, mean_lookup, table
-from .backbone import Backbone, Questions
+from .backbone import Backbone, ItemParameters
 from .model import CDM
 
 FACTORS = 8
@@ -16,10 +16,12 @@ class MFBackbone(Backbone):
         self.question_factors = table(len(shape.questions), FACTORS, 0.1)
         self.concept_factors = table(shape.concepts, FACTORS, 0.5)
 
-    def describe(self, question: Tensor, concepts: Tensor) -> Questions:
+    def describe(self, question: Tensor, concepts: Tensor) -> ItemParameters:
         factors = 0.05 * self.question_factors(question) + 0.05 * mean_lookup(self.concept_factors, concepts)
         slots = torch.arange(self.traits, device=question.device).expand(len(question), -1)
-        return Questions(slots, torch.cat([self.ability_load(question), factors], 1), self.easiness(question, concepts))
+        return ItemParameters(
+            slots, torch.cat([self.ability_load(question), factors], 1), self.easiness(question, concepts)
+        )
 
 
 class MF(CDM):

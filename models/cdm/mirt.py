@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ..networks.network import Shape, table
-from .backbone import Backbone, Questions, concept_slots
+from .backbone import Backbone, ItemParameters, concept_slots
 from .model import CDM
 
 
@@ -13,10 +13,12 @@ class MIRTBackbone(Backbone):
         super().__init__(shape, traits=shape.concepts + 2)
         self.concept_discrimination = table(len(shape.questions), 1)
 
-    def describe(self, question: Tensor, concepts: Tensor) -> Questions:
+    def describe(self, question: Tensor, concepts: Tensor) -> ItemParameters:
         slots, weights = concept_slots(concepts)
         loads = weights * 0.55 * (0.1 * self.concept_discrimination(question)).exp()
-        return Questions(slots, torch.cat([self.ability_load(question), loads], 1), self.easiness(question, concepts))
+        return ItemParameters(
+            slots, torch.cat([self.ability_load(question), loads], 1), self.easiness(question, concepts)
+        )
 
 
 class MIRT(CDM):

@@ -13,20 +13,19 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ...data.log import UNKNOWN, Catalog
-from ...features.ability import estimate_traits, soften
+from ...features.arrays import soften
+from ...features.family import Column
+from ...features.traits import estimate_traits
 from ..base import Examples, Inputs, Prediction, Range, starting_point
 from ..networks.network import NetworkSettings, Shape, TorchModel, pick, summed_loss, table, table_rows, tensor
 from ..networks.training import seeded, train
-from .backbone import Backbone, Questions
+from .backbone import Backbone, ItemParameters
 from .eirs import EIRSSettings, Sampler, ranking_loss
 
 
 class CDMSettings(NetworkSettings, EIRSSettings):
-    features: tuple[Literal["exposure"], ...] = ("exposure",)
-    """They shift the prior: what a student was set says much about them before any answer does.
-    Any family that reads labels would carry a row's own label back to it through the student's other rows."""
-    skip: tuple[str, ...] = ("exposure.topic_easiness", "exposure.topic_crowd")
-    """These hold other folds' view of the row's own question, which its own parameters would learn to subtract."""
+    features: tuple[str, ...] = ("exposure",)
+    """They shift the prior: what a student was set says much about them before any answer does."""
     from_base: Literal[False] = False
     patience: int = Field(2, ge=1)
     epochs: int = Field(12, ge=1)
@@ -53,19 +52,24 @@ class CDM(TorchModel[CDMSettings]):
     keeps_students = False
     """Predict from the trained vectors, as the EIRS paper does. They are not saved, so this serves the study alone."""
 
+    def is_safe(self, column: Column) -> bool:
+        """A feature that reads labels would carry a row's own back to it, through the student's other rows."""
+        return not column.reads_labels and not column.question_level
+
     def fit(self, train_on: Examples, valid: Examples) -> None:
         settings, device, inputs, labelled = self.settings, self.runtime.device, train_on.inputs, train_on.outcomes.rows
         log, outcomes = inputs.timeline.log.take(labelled), train_on.outcomes.take(labelled)
         start = starting_point(inputs.features, from_base=False).take(labelled)
         student, students = pd.factorize(log.student)
         with seeded(self.runtime):
-            self.start(Shape.of(inputs, settings))
+            self.start(Shape.of(inputs, self))
             backbone, code = self.network, self.shape.question_codes(log.question)
             everything = self._table_rows(log.catalog, np.array([UNKNOWN, *self.shape.questions]))
             numbers = self.shape.numbers_of(inputs.features)[labelled]
             arrays = (student, code + 1, numbers, outcomes.correct, outcomes.wrong_option, start.wrong)
             columns = [tensor(array, device) for array in arrays]
-            backbone.scaler.adapt(columns[2])
+            backbone.scaler.adapt(numbers)
+            columns[2] = backbone.scaler(columns[2])
             concepts, levels = log.catalog.question_concepts[self.shape.questions], log.catalog.concept_level
             sampler = Sampler(student, code, outcomes.correct, concepts, levels, 2 * settings.candidates, device)
             vectors = table((len(students) + 1) * backbone.traits, 1).to(device)
@@ -109,25 +113,25 @@ class CDM(TorchModel[CDMSettings]):
     def infer(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
         backbone, timeline, device = self.network, inputs.timeline, self.runtime.device
         start = starting_point(inputs.features, from_base=False)
-        shift = backbone.shift(tensor(self.shape.numbers_of(inputs.features), device)).cpu().numpy()
+        shift = backbone.shift(backbone.scaler(tensor(self.shape.numbers_of(inputs.features), device))).cpu().numpy()
         place, questions = pd.factorize(timeline.log.question)
         question, concepts = self._table_rows(timeline.log.catalog, questions)
-        bank: Questions = backbone.describe(question, concepts)
+        bank: ItemParameters = backbone.describe(question, concepts)
         at = tensor(place[wanted], device)
         asked = bank.pick(at)
 
         if self.keeps_students:
             students, trained = self._trained
             traits = trained(tensor(students.get_indexer(timeline.log.student[wanted]), device), asked.slots)
-            doubt = np.zeros(len(wanted))
+            score_variance = np.zeros(len(wanted))
         else:
             # The filter reads each question as a straight line through the average student: exact but for NeuralCD.
             average = torch.zeros_like(bank.loads)
             line = (backbone.score(average, bank), bank.slots, backbone.slopes(average, bank))
             offset, slots, loads = (part.cpu().numpy()[place] for part in line)
             mean, variance = estimate_traits(timeline, offset + shift, slots, loads, np.ones(backbone.traits))
-            traits, doubt = tensor(mean[wanted], device), (loads**2 * variance).sum(axis=1)[wanted]
+            traits, score_variance = tensor(mean[wanted], device), (loads**2 * variance).sum(axis=1)[wanted]
 
         score = backbone.score(traits, asked).cpu().numpy() + shift[wanted]
         wrong = backbone.wrong(traits, question[at]) + tensor(start.wrong[wanted], device)
-        return Prediction(soften(score, doubt), wrong.log_softmax(1).cpu().numpy())
+        return Prediction(soften(score, score_variance), wrong.log_softmax(1).cpu().numpy())

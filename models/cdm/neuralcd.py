@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..networks.network import Shape, table
-from .backbone import Backbone, Questions, concept_slots
+from .backbone import Backbone, ItemParameters, concept_slots
 from .model import CDM
 
 HIDDEN = 8
@@ -20,13 +20,13 @@ class NeuralCDBackbone(Backbone):
         self.second = nn.Parameter(torch.zeros(HIDDEN))
         self.second_bias = nn.Parameter(torch.zeros(1))
 
-    def describe(self, question: Tensor, concepts: Tensor) -> Questions:
+    def describe(self, question: Tensor, concepts: Tensor) -> ItemParameters:
         slots, weights = concept_slots(concepts)
         weights = torch.cat([weights[:, :1] + (concepts[:, :1] == 0), weights[:, 1:]], 1)  # no concept counts as one
         load = self.ability_load(question)
-        return Questions(slots, torch.cat([load, load * weights**2], 1), self.easiness(question, concepts))
+        return ItemParameters(slots, torch.cat([load, load * weights**2], 1), self.easiness(question, concepts))
 
-    def score(self, traits: Tensor, questions: Questions) -> Tensor:
+    def score(self, traits: Tensor, questions: ItemParameters) -> Tensor:
         mastery = (0.5 * traits[..., :1] + 0.3 * traits[..., 1:]).sigmoid()
         lead = (mastery - (-0.5 * questions.easiness).sigmoid()) * questions.loads[..., 1:]
         # The first layer is a matrix over all concepts; only the rows of the question's own concepts are touched.
@@ -34,7 +34,7 @@ class NeuralCDBackbone(Backbone):
         hidden = (lead[..., None] * first.view(*lead.shape, HIDDEN)).sum(-2) + self.first_bias
         return hidden.tanh() @ (self.second.exp() * 6 / HIDDEN) + self.second_bias
 
-    def slopes(self, traits: Tensor, questions: Questions) -> Tensor:
+    def slopes(self, traits: Tensor, questions: ItemParameters) -> Tensor:
         with torch.enable_grad():
             traits = traits.detach().requires_grad_()
             return torch.autograd.grad(self.score(traits, questions).sum(), traits)[0]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...data.timeline import Timeline
-from ...features.difficulty import topics
+from ...features.concepts import topics
 from .irt import Curves
 
 YEAR = 365 * 86_400

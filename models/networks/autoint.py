@@ -7,14 +7,17 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .batches import Batch, Rows
+from ...data.log import Catalog
+from ...features.ids import is_fine
+from .batches import Batch, RowTensors
 from .field_attention import attend, from_tiles, to_tiles
 from .history import HistoryModel, HistoryNetwork, HistorySettings
 from .network import Shape, mean_lookup, pick, table
 
 
 class AutoIntSettings(HistorySettings):
-    skip: tuple[str, ...] = ("student", "question", "group", "quiz", "subject_level_0", "subject_level_3")
+    fields: tuple[str, ...] = ("recipe", "base")
+    """The families whose features are continuous fields of their own."""
     width: int = Field(16, ge=1)
     """The size of a field's vector."""
     heads: int = Field(1, ge=1)
@@ -53,7 +56,7 @@ class SubjectHistory(nn.Module):
         commonest = counts.argsort(descending=True, stable=True)[: self.size] + 1
         self.column[commonest] = torch.arange(1, len(commonest) + 1, device=concepts.device)
 
-    def forward(self, rows: Rows, batch: Batch) -> Tensor:
+    def forward(self, rows: RowTensors, batch: Batch) -> Tensor:
         columns = self.column[rows.concepts[batch.history]]
         met = rows.step.new_zeros((*batch.history.shape, self.size + 1)).scatter_(2, columns, 1.0)[..., 1:]
         lead = met * (rows.correct[batch.history, None] - 0.5)
@@ -69,7 +72,7 @@ class AutoIntNetwork(HistoryNetwork):
     def __init__(self, shape: Shape, settings: AutoIntSettings) -> None:
         super().__init__(shape, settings.hidden)
         width, sizes = settings.width, torch.tensor([0, *(size + 1 for size in shape.ids.values())])
-        continuous = [place for place, name in enumerate(shape.numbers) if name.startswith(("recipe.", "base."))]
+        continuous = [place for place, name in enumerate(shape.numbers) if name.partition(".")[0] in settings.fields]
         self.register_buffer("first_row", sizes.cumsum(0)[:-1])
         self.register_buffer("continuous", torch.tensor(continuous, dtype=torch.long))
         self.ids = table(int(sizes.sum()), width)
@@ -83,7 +86,7 @@ class AutoIntNetwork(HistoryNetwork):
         # The engineered features are one more vector field. Its hidden layer also feeds the output, as in AutoInt+.
         self.engineered = len(shape.numbers) > len(continuous)
         if self.engineered:
-            self.features = nn.Sequential(nn.Linear(2 * len(shape.numbers), settings.hidden), nn.SiLU())
+            self.features = nn.Sequential(nn.Linear(self.scaler.size, settings.hidden), nn.SiLU())
             self.feature_field = nn.Linear(settings.hidden, width)
         inner = settings.heads * settings.head_width
         widths = [width] + [inner] * (settings.layers - 1)
@@ -92,8 +95,8 @@ class AutoIntNetwork(HistoryNetwork):
         self.dropout = nn.Dropout(settings.dropout)
         self.merge = nn.Linear(fields * inner + self.engineered * settings.hidden, settings.hidden)
 
-    def encode(self, rows: Rows, batch: Batch) -> Tensor:
-        numbers = self.scaler(pick(rows.numbers, batch.rows))
+    def encode(self, rows: RowTensors, batch: Batch) -> Tensor:
+        numbers = pick(rows.numbers, batch.rows)
         fields = [
             self.ids(rows.ids[batch.rows] + self.first_row),
             mean_lookup(self.concepts, rows.concepts[batch.rows])[:, None],
@@ -113,15 +116,17 @@ class AutoInt(HistoryModel[AutoIntSettings]):
     SPACE: ClassVar = HistoryModel.SPACE | {"width": [8, 16, 32], "heads": [1, 2, 4], "layers": [1, 2]}
     PRESETS: ClassVar = HistoryModel.PRESETS | {
         "paper": {
-            "features": ("recipe",), "skip": (), "from_base": False, "rare": 0, "learning_rate": 1e-3,
+            "features": ("recipe",), "guard_leaks": False, "from_base": False, "rare": 0, "learning_rate": 1e-3,
             "width": 64, "heads": 4, "head_width": 32, "layers": 3, "subjects": 388,
         }
     }  # fmt: skip
     network: AutoIntNetwork
 
+    def is_safe_id(self, name: str, catalog: Catalog) -> bool:
+        return name == "subject" or not is_fine(name, catalog)
+
     def build(self, shape: Shape) -> AutoIntNetwork:
         return AutoIntNetwork(shape, self.settings)
 
-    def adapt(self, rows: Rows) -> None:
-        super().adapt(rows)
+    def adapt(self, rows: RowTensors) -> None:
         self.network.history.adapt(rows.concepts)

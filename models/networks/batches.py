@@ -7,21 +7,21 @@ import torch
 from torch import Tensor
 
 from ...data.log import UNKNOWN
-from ...data.timeline import Timeline
+from ...data.timeline import Timeline, Windows
 from ...features.arrays import lookup
-from ...features.difficulty import topics
-from ...features.recipe import code_columns
+from ...features.concepts import topics
+from ...features.ids import id_columns
 from ..base import Inputs
-from .network import Shape, table_rows, tensor
+from .network import Scaler, Shape, table_rows, tensor
 
 
-class Rows(NamedTuple):
+class RowTensors(NamedTuple):
     """One entry per row of the timeline. Ids are rows of look-up tables."""
 
     ids: Tensor  # [rows, Shape.ids]
     question: Tensor
     concepts: Tensor  # [rows, slots]
-    numbers: Tensor  # [rows, Shape.numbers]
+    numbers: Tensor  # [rows, Scaler.size], standardised
     correct: Tensor
     option: Tensor
     residual: Tensor  # the outcome, less the question's rate among other students
@@ -50,9 +50,9 @@ class Batch(NamedTuple):
         return self.filled[:, None, :] & (history < horizon[targets]) & (history != targets)
 
 
-def as_rows(inputs: Inputs, shape: Shape, device: str) -> Rows:
+def as_rows(inputs: Inputs, shape: Shape, scaler: Scaler, device: str) -> RowTensors:
     timeline, log, features = inputs.timeline, inputs.timeline.log, inputs.features
-    codes = code_columns(log) | {"question": shape.question_codes(log.question)}
+    codes = id_columns(log, list(shape.ids)) | {"question": shape.question_codes(log.question)}
     ids = np.array([table_rows(codes[name], size) for name, size in shape.ids.items()], int).reshape(-1, len(log)).T
     opening = lookup(timeline.known, np.searchsorted(timeline.known, timeline.first), UNKNOWN)
     arrays = (
@@ -62,19 +62,20 @@ def as_rows(inputs: Inputs, shape: Shape, device: str) -> Rows:
         shape.numbers_of(features),
         log.correct,
         log.option,
-        np.where(log.labelled, log.correct - features.chance, 0),
+        np.where(log.labelled, log.correct - features.prior, 0),
         topics(log),
         timeline.step,
         timeline.moment - lookup(timeline.moment, opening),
         timeline.earlier,
         timeline.horizon,
     )
-    return Rows(*(tensor(array, device) for array in arrays))
+    rows = RowTensors(*(tensor(array, device) for array in arrays))
+    return rows._replace(numbers=scaler(rows.numbers))
 
 
-def make_batches(timeline: Timeline, wanted: np.ndarray, window: int, batch_rows: int, device: str) -> list[Batch]:
+def make_batches(timeline: Timeline, wanted: np.ndarray, windows: Windows, batch_rows: int, device: str) -> list[Batch]:
     """Batches that cover the `wanted` rows (sorted positions). Windows of like length go together, to save padding."""
-    start, stop, low, high = timeline.windows(window)
+    start, stop, low, high = windows
     first = np.searchsorted(wanted, start)
     count = np.searchsorted(wanted, stop) - first
     order = np.flatnonzero(count)

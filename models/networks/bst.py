@@ -10,12 +10,11 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from .batches import Batch, Rows
-from .history import HistoryModel
+from .batches import Batch, RowTensors
 from .network import Shape
-from .tokens import SUBJECT_IDS, TokenNetwork, TokenSettings
+from .tokens import TokenModel, TokenNetwork, TokenSettings
 
-PAIR_FEATURES = {"none": 1, "order": 3, "time": 4}
+PAIR_FEATURES = {"none": 1, "order": 3, "elapsed": 4, "time": 4}
 
 
 class BSTSettings(TokenSettings):
@@ -39,22 +38,22 @@ class BSTNetwork(TokenNetwork):
         """The first head starts out reading everything alike, and the last the nearby answers on the same topic."""
         return torch.linspace(0, 1, heads)[:, None] * torch.tensor([2.0, -0.5, 0.0, -0.1])[:features]
 
-    def remember(self, rows: Rows, at: Tensor) -> tuple[Tensor, Tensor]:
+    def remember(self, rows: RowTensors, at: Tensor) -> tuple[Tensor, Tensor]:
         """The keys and values of labelled rows."""
         token = self.describe(rows, at)
         return self.key(token), self.value(self.answered(rows, at, token))
 
-    def relate(self, rows: Rows, target: Tensor, other: Tensor) -> Tensor:
+    def relate(self, rows: RowTensors, target: Tensor, other: Tensor) -> Tensor:
         """Features of pairs of rows, stacked on axis 1. The time between them is the recipe's position."""
         pairs = [(rows.topic[target] == rows.topic[other]).float()]
         if self.clock != "none":
             steps = rows.step[target] - rows.step[other]
             pairs += [steps.abs().log1p(), steps.sign()]
-        if self.clock == "time":
+        if self.clock in ("elapsed", "time"):
             pairs.append(((rows.moment[target] - rows.moment[other]).abs() / 60).nan_to_num(1e5).log1p())
         return torch.stack(pairs, dim=1)
 
-    def recall(self, rows: Rows, batch: Batch, token: Tensor) -> Tensor:
+    def recall(self, rows: RowTensors, batch: Batch, token: Tensor) -> Tensor:
         query, key, value = (
             part.unflatten(2, (self.heads, -1)).transpose(1, 2)
             for part in (self.query(token), *self.remember(rows, batch.history))
@@ -67,12 +66,12 @@ class BSTNetwork(TokenNetwork):
         return (weights @ value).transpose(1, 2).flatten(2)
 
 
-class BST(HistoryModel[BSTSettings]):
+class BST(TokenModel[BSTSettings]):
     Settings = BSTSettings
-    SPACE: ClassVar = HistoryModel.SPACE | {"heads": [1, 2, 4]}
-    PRESETS: ClassVar = HistoryModel.PRESETS | {
+    SPACE: ClassVar = TokenModel.SPACE | {"heads": [1, 2, 4]}
+    PRESETS: ClassVar = TokenModel.PRESETS | {
         "paper": {
-            "features": ("recipe",), "skip": SUBJECT_IDS, "from_base": False, "rare": 0, "learning_rate": 1e-3,
+            "features": ("recipe",), "guard_leaks": False, "from_base": False, "rare": 0, "learning_rate": 1e-3,
             "width": 128, "heads": 12, "head_width": 64, "hidden": 128,
         }
     }  # fmt: skip

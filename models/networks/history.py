@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ..base import Examples, Inputs, Prediction, Range, starting_point
-from .batches import Batch, Rows, as_rows, make_batches, shuffled
+from .batches import Batch, RowTensors, as_rows, make_batches, shuffled
 from .network import NetworkSettings, Scaler, Shape, TorchModel, summed_loss, table, tensor
 from .training import seeded, train
 
@@ -22,7 +22,8 @@ class HistorySettings(NetworkSettings):
     table_decay: float = Field(100.0, ge=0)
     weight_decay: float = Field(0.1, ge=0)
     window: int = Field(128, ge=2)
-    """Histories are cut into blocks of this many answers, each of which also sees half a block on either side."""
+    """Histories are cut into blocks of this many answers, each of which also sees `margin` on either side."""
+    margin: int = Field(64, ge=0)
     rare: int = Field(60, ge=0)
     """A question with fewer answers gets no vectors of its own. With few answers, a network that can tell the
     question would learn its total, subtract the other folds' statistics, and so read the labels of its own fold."""
@@ -36,7 +37,7 @@ class HistoryNetwork(nn.Module):
     def __init__(self, shape: Shape, width: int, taste: int = 8) -> None:
         super().__init__()
         self.options = shape.options
-        self.scaler = Scaler(len(shape.numbers))
+        self.scaler = Scaler(shape)
         self.output = nn.Linear(width, 1 + shape.options)
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
@@ -45,10 +46,10 @@ class HistoryNetwork(nn.Module):
             self.option_vectors = table(len(shape.questions), shape.options * taste)
 
     @abstractmethod
-    def encode(self, rows: Rows, batch: Batch) -> Tensor:
+    def encode(self, rows: RowTensors, batch: Batch) -> Tensor:
         """A vector for each of `batch.rows`."""
 
-    def forward(self, rows: Rows, batch: Batch) -> tuple[Tensor, Tensor]:
+    def forward(self, rows: RowTensors, batch: Batch) -> tuple[Tensor, Tensor]:
         state = self.encode(rows, batch)
         scores = self.output(state)
         if not self.options:
@@ -74,19 +75,16 @@ class HistoryModel(TorchModel[SettingsT]):
     }
     network: HistoryNetwork
 
-    def adapt(self, rows: Rows) -> None:
+    def adapt(self, rows: RowTensors) -> None:
         """Set the parts of a new network that follow from the training rows rather than from gradients."""
-        self.network.scaler.adapt(rows.numbers)
 
     def fit(self, train_on: Examples, valid: Examples) -> None:
         settings, device, (inputs, outcomes) = self.settings, self.runtime.device, train_on
         with seeded(self.runtime):
-            self.start(Shape.of(inputs, settings, settings.rare))
-            rows, count = as_rows(inputs, self.shape, device), len(outcomes.rows)
+            self.start(Shape.of(inputs, self, settings.rare))
+            self.network.scaler.adapt(self.shape.numbers_of(inputs.features.take(slice(None, None, 7))))
+            rows, batches = self._prepare(inputs, outcomes.rows, settings.rows_per_batch(count := len(outcomes.rows)))
             self.adapt(rows)
-            batches = make_batches(
-                inputs.timeline, outcomes.rows, settings.window, settings.rows_per_batch(count), device
-            )
             start = starting_point(inputs.features, settings.from_base)
             truth = [tensor(array, device) for array in (*start, outcomes.correct, outcomes.wrong_option)]
             checked = self._prepare(valid.inputs, valid.outcomes.rows)
@@ -104,12 +102,17 @@ class HistoryModel(TorchModel[SettingsT]):
     def infer(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
         return self._run(inputs, *self._prepare(inputs, wanted)).take(wanted)
 
-    def _prepare(self, inputs: Inputs, wanted: np.ndarray) -> tuple[Rows, list[Batch]]:
-        batches = make_batches(inputs.timeline, wanted, self.settings.window, PREDICT_BATCH_ROWS, self.runtime.device)
-        return as_rows(inputs, self.shape, self.runtime.device), batches
+    def _prepare(
+        self, inputs: Inputs, wanted: np.ndarray, batch_rows: int = PREDICT_BATCH_ROWS
+    ) -> tuple[RowTensors, list[Batch]]:
+        timeline, device = inputs.timeline, self.runtime.device
+        batches = make_batches(
+            timeline, wanted, timeline.windows(self.settings.window, self.settings.margin), batch_rows, device
+        )
+        return as_rows(inputs, self.shape, self.network.scaler, device), batches
 
     @torch.no_grad()
-    def _run(self, inputs: Inputs, rows: Rows, batches: list[Batch]) -> Prediction:
+    def _run(self, inputs: Inputs, rows: RowTensors, batches: list[Batch]) -> Prediction:
         start = starting_point(inputs.features, self.settings.from_base)
         logit, wrong = (tensor(array, self.runtime.device).clone() for array in start)
         for batch in batches:

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .batches import Batch, Rows
-from .history import HistoryModel
+from .batches import Batch, RowTensors
+from .devices import full_precision
 from .network import Shape
-from .tokens import TokenNetwork, TokenSettings
+from .tokens import TokenModel, TokenNetwork, TokenSettings
 
 
 class LSTMNetwork(TokenNetwork):
@@ -21,7 +21,7 @@ class LSTMNetwork(TokenNetwork):
         self.readers = nn.ModuleList(nn.LSTM(width, width, batch_first=True) for _ in range(directions))
         self.outward = nn.Linear(directions * width, width)
 
-    def recall(self, rows: Rows, batch: Batch, token: Tensor) -> Tensor:
+    def recall(self, rows: RowTensors, batch: Batch, token: Tensor) -> Tensor:
         answers = self.inward(self.answered(rows, batch.history, self.describe(rows, batch.history)))
         history = batch.history.masked_fill(~batch.filled, len(rows.earlier))
         states = [_state_after(self.readers[0], answers, torch.searchsorted(history, rows.earlier[batch.targets]))]
@@ -35,14 +35,15 @@ class LSTMNetwork(TokenNetwork):
 
 def _state_after(reader: nn.Module, answers: Tensor, count: Tensor) -> Tensor:
     """The reader's state after the first `count` [windows, targets] answers of each window."""
-    return _along(functional.pad(reader(answers)[0], (0, 0, 1, 0)), count)
+    with full_precision(answers.device):
+        return _along(functional.pad(reader(answers.float())[0], (0, 0, 1, 0)), count)
 
 
 def _along(values: Tensor, places: Tensor) -> Tensor:
     return values.gather(1, places[..., None].expand(-1, -1, values.shape[2]))
 
 
-class LSTM(HistoryModel[TokenSettings]):
+class LSTM(TokenModel[TokenSettings]):
     Settings = TokenSettings
 
     def build(self, shape: Shape) -> LSTMNetwork:

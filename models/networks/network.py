@@ -15,11 +15,12 @@ from torch.nn import functional
 
 from ...data.log import UNKNOWN
 from ...features.arrays import lookup
-from ...features.maker import Features
-from ...features.recipe import code_sizes
+from ...features.table import Features
 from ..base import Inputs, Model, ModelSettings, Prediction, Runtime
 from .devices import resolve_device
 from .training import TrainingSettings, torch_threads
+
+SAMPLE_ROWS = 30_000
 
 
 class NetworkSettings(ModelSettings, TrainingSettings):
@@ -31,6 +32,8 @@ class Shape(BaseModel):
 
     ids: dict[str, int]
     numbers: list[str]
+    of_answer: list[int]  # the places of the numbers that describe the answer itself
+    gaps: list[int]  # and of those that are often missing
     questions: list[int]  # the codes of those that have a row in the tables
     concepts: int
     options: int
@@ -38,13 +41,16 @@ class Shape(BaseModel):
     forecasts: bool
 
     @classmethod
-    def of(cls, inputs: Inputs, settings: ModelSettings, rare: int = 0) -> Self:
-        log, catalog = inputs.timeline.log, inputs.timeline.log.catalog
+    def of(cls, inputs: Inputs, model: Model, rare: int = 0) -> Self:
+        log, catalog, numbers = inputs.timeline.log, inputs.timeline.log.catalog, model.feature_names(inputs)
         questions = np.flatnonzero(np.bincount(log.question[log.labelled]) >= max(rare, 1))
-        sizes = code_sizes(log) | {"question": len(questions)}
+        places, values = inputs.features.places(numbers), inputs.features.values
+        missing = np.isnan(values[:: 1 + len(values) // SAMPLE_ROWS]).mean(axis=0)[places]
         return cls(
-            ids={name: size for name, size in sizes.items() if name not in settings.skip},
-            numbers=[name for name in inputs.features.names if settings.reads(name)],
+            ids={name: len(questions) if name == "question" else size for name, size in model.id_sizes(log).items()},
+            numbers=numbers,
+            of_answer=[own for own, place in enumerate(places) if inputs.features.columns[place].of_answer],
+            gaps=np.flatnonzero(missing > 0.002).tolist(),
             questions=questions.tolist(),
             concepts=len(catalog.concepts),
             options=len(catalog.options),
@@ -55,7 +61,7 @@ class Shape(BaseModel):
     def numbers_of(self, features: Features) -> np.ndarray:
         if self.numbers == features.names:
             return features.values
-        return features.values.take([features.names.index(name) for name in self.numbers], axis=1)
+        return features.values.take(features.places(self.numbers), axis=1)
 
     def question_codes(self, question: np.ndarray) -> np.ndarray:
         """Each question's place in `questions`, or UNKNOWN."""
@@ -104,25 +110,30 @@ class TorchModel(Model[SettingsT]):
 
 
 class Scaler(nn.Module):
-    """Standardises numeric features. A missing value becomes 0, and gets a flag of its own."""
+    """Standardises numeric features. A missing value becomes 0, and the features that have gaps get a flag each."""
 
     centre: Tensor
     scale: Tensor
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.register_buffer("centre", torch.zeros(size))
-        self.register_buffer("scale", torch.zeros(size))
+        self.gaps, self.size = shape.gaps, len(shape.numbers) + len(shape.gaps)
+        self.register_buffer("centre", torch.zeros(len(shape.numbers)))
+        self.register_buffer("scale", torch.zeros(len(shape.numbers)))
 
-    def adapt(self, numbers: Tensor) -> None:
-        numbers = numbers[:: 1 + len(numbers) // 200_000]
-        self.centre = numbers.nanmean(0).nan_to_num()
-        deviation = (numbers - self.centre).square().nanmean(0).sqrt()
+    def adapt(self, numbers: np.ndarray) -> None:
+        sample = tensor(numbers[:: 1 + len(numbers) // SAMPLE_ROWS], str(self.centre.device))
+        self.centre = sample.nanmean(0).nan_to_num()
+        deviation = (sample - self.centre).square().nanmean(0).sqrt()
         self.scale = torch.where(deviation > 1e-4, 1 / deviation, 0)
 
     def forward(self, numbers: Tensor) -> Tensor:
-        """[rows, size] to [rows, 2 * size]: the values, then the flags."""
-        return torch.cat([((numbers - self.centre) * self.scale).nan_to_num().clamp(-5, 5), numbers.isnan()], dim=1)
+        """[rows, numbers] to [rows, size]: the values, then the flags."""
+        scaled = numbers.new_empty((len(numbers), self.size))
+        torch.sub(numbers, self.centre, out=(values := scaled[:, : len(self.centre)]))
+        values.mul_(self.scale).nan_to_num_().clamp_(-5, 5)
+        scaled[:, len(self.centre) :] = numbers[:, self.gaps].isnan()
+        return scaled
 
 
 def dump_weights(network: nn.Module) -> bytes:

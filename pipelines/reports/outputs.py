@@ -7,23 +7,28 @@ import pandas as pd
 
 from ...data.log import AnswerLog
 from ...ensemble.metrics import as_table
-from ...ensemble.predictor import Chances
+from ...ensemble.predictor import Probabilities
 from .submission import OPTION_PREFIX
 
 
-def chance_columns(chances: Chances, options: pd.Index, prefix: str = "") -> dict[str, np.ndarray]:
+def probability_columns(probabilities: Probabilities, options: pd.Index, prefix: str = "") -> dict[str, np.ndarray]:
     names = ["p_correct", *(OPTION_PREFIX + label for label in options)]
-    return {prefix + name: column for name, column in zip(names, [chances.correct, *chances.option.T], strict=True)}
+    return {
+        prefix + name: column
+        for name, column in zip(names, [probabilities.correct, *probabilities.option.T], strict=True)
+    }
 
 
-def with_predictions(table: pd.DataFrame, chances: Chances, options: pd.Index) -> pd.DataFrame:
+def with_predictions(table: pd.DataFrame, probabilities: Probabilities, options: pd.Index) -> pd.DataFrame:
     """The table's own columns, then `p_correct` and one `p_option_<label>` per option. Old predictions give way."""
     stale = [name for name in table.columns if name == "p_correct" or str(name).startswith(OPTION_PREFIX)]
-    columns = {name: column.astype(float).round(7) for name, column in chance_columns(chances, options).items()}
+    columns = {
+        name: column.astype(float).round(7) for name, column in probability_columns(probabilities, options).items()
+    }
     return table.drop(columns=stale).assign(**columns)
 
 
-def every_model(log: AnswerLog, chances: dict[str, Chances]) -> pd.DataFrame:
+def every_model(log: AnswerLog, probabilities: dict[str, Probabilities]) -> pd.DataFrame:
     """Each row's ids and, where known, its outcome, then `<model>.p_correct` and `<model>.p_option_<label>`."""
     catalog = log.catalog
     columns = {
@@ -34,8 +39,8 @@ def every_model(log: AnswerLog, chances: dict[str, Chances]) -> pd.DataFrame:
         columns["correct"] = log.correct
         if len(catalog.options):
             columns["option"] = pd.Categorical.from_codes(log.option, catalog.options)
-    for name, own in chances.items():
-        columns |= chance_columns(own, catalog.options, f"{name}.")
+    for name, own in probabilities.items():
+        columns |= probability_columns(own, catalog.options, f"{name}.")
     return pd.DataFrame(columns)
 
 

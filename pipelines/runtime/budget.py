@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ...data.log import AnswerLog
 from ...errors import InputError
-from ...features.partners import OPTION_PAIRS, PARTNERS
+from ...features.families.partners import OPTION_PAIRS, PARTNERS
 from ...models import REGISTRY, model_class
 from ..settings import Settings
 from .memory import free_memory

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-from .messages import logger, printable, quietly
+from .messages import printable
 from .stopwatch import Stopwatch
 
 if TYPE_CHECKING:
@@ -22,11 +22,6 @@ class Screen:
     def __init__(self, quiet: bool = False) -> None:
         self.console = Console(quiet=quiet, markup=False, highlight=False, emoji=False)
         self.seconds = Stopwatch()
-
-    def say(self, text: str) -> None:
-        """Log a message, which is printed unless this screen is quiet."""
-        with quietly(self.console.quiet):
-            logger.info(text)
 
     @contextmanager
     def stage(self, name: str, steps: int | None = None) -> Iterator[Callable[[], None]]:

@@ -171,5 +171,5 @@ class Snapshot(RunFolder):
 
 def stage_names(manifest: dict[str, Any]) -> set[str]:
     stages = dict(manifest.get("stages", {}))
-    folds = [stage for own in stages.pop("models", {}).values() for stage in own]
+    folds = [stage for kind in ("models", "checked") for own in stages.pop(kind, {}).values() for stage in own]
     return {*folds, *stages.values()}

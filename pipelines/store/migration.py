@@ -85,8 +85,8 @@ def _output_tests(folder: RunFolder, manifest: dict[str, Any]) -> dict[str, Call
         return list(pd.read_csv(path, nrows=0))
 
     def is_predictions(path: Path) -> bool:
-        table, chances = stored("predictions"), pd.read_csv(path, usecols=["p_correct"]).p_correct.astype(float)
-        return len(header(path)) == table.shape[1] and np.allclose(chances, table.p_correct, rtol=0, atol=1e-9)
+        table, probabilities = stored("predictions"), pd.read_csv(path, usecols=["p_correct"]).p_correct.astype(float)
+        return len(header(path)) == table.shape[1] and np.allclose(probabilities, table.p_correct, rtol=0, atol=1e-9)
 
     def is_submission(path: Path) -> bool:
         with ZipFile(path) as archive:

@@ -10,7 +10,7 @@ from ...data.storage import dump_arrays, load_arrays
 from ...ensemble.combiner import Combiner
 from ...ensemble.folds import Folds
 from ...ensemble.predictor import Predictor
-from ...features.maker import FeatureMaker
+from ...features.driver import FeatureMaker
 from ...models import model_class
 from ...models.base import Model, Runtime
 from ..settings import Settings

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,3 +65,19 @@ def test_a_forecast_knows_when_its_sitting_began_but_not_how_long_it_took(timeli
     frame = pd.DataFrame({"student": "a", "question": range(6), "time": times, "correct": [1, 0, 1, 1, 0, None]})
     moment = timeline_of(frame, "forecast").moment
     assert list((moment - moment[0]) / 60) == [0, 0, 0, 100, 100, 100]
+
+
+@pytest.mark.parametrize("shift", [-2, -1, 1, 3])
+def test_a_neighbour_is_so_many_visible_rows_away(timeline, sees, shift):
+    timeline = replace(timeline, asked=~timeline.log.labelled & (timeline.log.question % 2 == 0))
+    rows, visible = np.arange(len(timeline)), sees(timeline) & ~timeline.asked
+    for row, found in enumerate(timeline.neighbour(shift)):
+        side = rows[visible[row] & (rows > row)] if shift > 0 else rows[visible[row] & (rows < row)][::-1]
+        assert found == [*side, *[UNKNOWN] * 3][abs(shift) - 1]
+
+
+def test_everybodys_totals_are_over_all_students_visible_rows(timeline):
+    log = timeline.log
+    visible = (log.time < log.time[:, None]) & log.labelled if timeline.forecasts else ~np.eye(len(log), dtype=bool)
+    found = timeline.everybody.totals(np.ones((len(log), 1)), log.question)[:, 0]
+    assert (found == (visible & (log.question == log.question[:, None])).sum(axis=1)).all()

@@ -9,9 +9,9 @@ from answercast.data.timeline import Timeline
 from answercast.ensemble.blend import fit_blend
 from answercast.ensemble.combiner import Combiner
 from answercast.ensemble.folds import Folds, TrainingSet, split
-from answercast.ensemble.predictor import Chances
+from answercast.ensemble.predictor import Probabilities
 from answercast.ensemble.settings import StackSettings
-from answercast.features.maker import FeatureMaker
+from answercast.features.driver import FeatureMaker
 from answercast.models.base import Inputs, Outcomes, Prediction
 
 
@@ -47,7 +47,7 @@ def test_the_blend_is_final_when_the_stacker_only_does_harm(simulated_log):
 
 def test_option_chances_put_the_right_answer_on_the_key():
     prediction = Prediction(np.log([1.5]), np.log([[0.75, 1e-9, 0.25]]))
-    assert Chances.of(prediction, np.array([[0.0, 1.0, 0.0]])).option[0] == pytest.approx([0.3, 0.6, 0.1])
+    assert Probabilities.of(prediction, np.array([[0.0, 1.0, 0.0]])).option[0] == pytest.approx([0.3, 0.6, 0.1])
 
 
 @pytest.mark.parametrize("unit", ["students", "rows"])
@@ -62,7 +62,7 @@ def test_a_folds_labels_are_absent_from_what_its_model_learns_from(simulated_log
         seen, own = train.inputs.timeline.log, valid.inputs.timeline.log.take(valid.outcomes.rows)
         assert not set(seen.answer_id[seen.labelled]) & set(own.answer_id)
         assert unit == "rows" or not set(seen.student) & set(own.student)
-        assert folds.scorers(own, bagging=True)[fold].all()
-        assert folds.scorers(own, bagging=True).sum() == len(own)
+        assert folds.scorers(own, bagging=False)[fold].all()
+        assert folds.scorers(own, bagging=False).sum() == len(own)
         scored += own.answer_id.tolist()
     assert sorted(scored) == sorted(simulated_log.answer_id[simulated_log.labelled])

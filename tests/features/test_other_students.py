@@ -7,10 +7,10 @@ from scipy.special import expit
 from answercast.data.log import UNKNOWN
 from answercast.data.splits import student_folds
 from answercast.data.timeline import Timeline
-from answercast.features import partners, peers
 from answercast.features.arrays import unit_rows
-from answercast.features.maker import FeatureMaker
-from answercast.features.rows import Rows
+from answercast.features.context import Context
+from answercast.features.driver import FeatureMaker
+from answercast.features.families import partners, peers
 
 
 def test_partners_are_the_questions_most_often_set_together(timeline_of, random_answers):
@@ -47,29 +47,36 @@ def test_partner_tallies_equal_a_plain_loop(timeline_of, random_answers, sees, m
 
 def test_peers_are_weighed_as_a_plain_loop_would(timeline_of, random_answers):
     timeline, random = timeline_of(random_answers(2)), np.random.default_rng(0)
-    log, known, times = timeline.log, timeline.known, peers.answer_times(timeline)
-    fold, profile = (log.student % 3).astype(np.int8), unit_rows(random.uniform(-0.3, 1, (12, 5)))
-    ability, easiness = random.normal(size=(3, 12)).astype(np.float32), random.normal(size=len(log))
-    tables = peers.fit_peers(log.take(known), fold[known], profile, times[known])
-    everyone = np.ones(len(log), bool)
-    columns, picks = peers.peer_columns(tables, ability, timeline, fold, easiness, profile[log.student], everyone)
-    for row in range(0, len(log), 5):
+    log, times, family = timeline.log, peers.answer_times(timeline), peers.Peers()
+    fold, vectors = log.student % 3, random.uniform(-0.3, 1, (15, 5)).astype(np.float32)
+    profile = unit_rows(np.array([vectors[log.question[log.student == own]].sum(axis=0) for own in range(12)]))
+    ability, easiness = random.normal(size=12).astype(np.float32), random.normal(size=len(log))
+    tables = {"profile": {"vectors": vectors}, "difficulty": {"ability": ability}}
+    given = {"difficulty": {"easiness": easiness}, "profile": {"_student": profile[log.student]}}
+    given["shares"] = {"_share": np.full((len(log), 3), 1 / 3)}
+    context = Context(timeline, {"shares": None}, tables, fold, np.ones(len(log), bool), given)
+    tables["peers"] = family.fit(context)
+    columns = family.transform(context)  # for the fold of the first row
+    for row in np.flatnonzero(fold == fold[0]):
         others = np.flatnonzero(log.labelled & (log.question == log.question[row]) & (fold != fold[row]))
         cosine = (profile[log.student[others]] @ profile[log.student[row]]).clip(0.1)
         weeks, pauses = abs(times[others] - times[row]).T
         weights = np.nan_to_num([cosine**4, cosine**32, (1 + weeks) ** -2, (1 + pauses**2) ** -2])
-        chance = expit(easiness[row] + ability[fold[row], log.student[others]])
-        expected = weights @ (log.correct[others] - chance) / (weights @ (chance * (1 - chance)) + 1)
+        p = expit(easiness[row] + ability[log.student[others]])
+        expected = weights @ (log.correct[others] - p) / (weights @ (p * (1 - p)) + 1)
         assert [columns[kind][row] for kind in peers.KINDS] == pytest.approx(expected, abs=1e-4)
-        assert picks[row] == pytest.approx(weights @ (log.wrong_option[others, None] == np.arange(3)), abs=1e-4)
+        picks = weights[0] @ (log.wrong_option[others, None] == np.arange(3))
+        assert columns["alike_picks"][row] == pytest.approx(np.log((3 * picks + 4) / (picks.sum() + 4)), abs=1e-4)
 
 
 @pytest.mark.parametrize("mode", ["fill", "forecast"])
 def test_classes_taken_a_few_at_a_time_show_the_same(simulated_log, monkeypatch, mode):
-    monkeypatch.setattr("answercast.features.maker.CLASS_ROWS", 500)
-    timeline, fold = Timeline(simulated_log, mode), student_folds(simulated_log, 2, 0)[simulated_log.student]
+    timeline, everyone = Timeline(simulated_log, mode), np.ones(len(simulated_log), bool)
+    fold = student_folds(simulated_log, 2, 0)[simulated_log.student] * (mode == "fill")
     maker = FeatureMaker.fit(timeline, fold, 2)
-    in_parts, at_once = maker.class_signs(timeline, fold, 2), Rows(maker.tables, timeline, fold).class_signs()
+    at_once = maker.across_students(timeline, fold, everyone, 1)["class"]
+    monkeypatch.setattr("answercast.features.driver.CLASS_ROWS", 500)
+    in_parts = maker.across_students(timeline, fold, everyone, 2)["class"]
     assert in_parts.keys() == at_once.keys() == {"overall", "topic", "question", "picks"}
     for name, expected in at_once.items():
         np.testing.assert_allclose(in_parts[name], expected, atol=1e-6)

@@ -14,7 +14,7 @@ from answercast.data.readers.reading import read_rows
 from answercast.data.readers.schema import Schema
 from answercast.data.splits import fold_of_rows, student_folds
 from answercast.data.timeline import Timeline
-from answercast.features.maker import FeatureMaker
+from answercast.features.driver import FeatureMaker
 from answercast.models import REGISTRY, model_class
 from answercast.models.base import Examples, Inputs, Outcomes, Runtime
 
@@ -32,12 +32,15 @@ class World:
 
     def __post_init__(self):
         self.log, self.student_fold = self.timeline.log, student_folds(self.timeline.log, FOLDS, 0)
-        self.maker = FeatureMaker.fit(self.timeline, self.student_fold[self.log.student], FOLDS)
+        self.maker = FeatureMaker.fit(self.timeline, self.fold(self.log), FOLDS)
         inputs, held = self.inputs(self.log), self.student_fold[self.log.student] == 0
         self.train, self.valid = (Examples(i, Outcomes.of(i.timeline.log)) for i in map(inputs.take, (~held, held)))
 
+    def fold(self, log):
+        return fold_of_rows(log, self.student_fold, FOLDS) * (not self.timeline.by_calendar)
+
     def inputs(self, log):
-        timeline, fold = Timeline(log, self.timeline.mode), fold_of_rows(log, self.student_fold, FOLDS)
+        timeline, fold = Timeline(log, self.timeline.mode), self.fold(log)
         return Inputs(timeline, self.maker.transform_all(timeline, fold, np.ones(len(log), bool), threads=1))
 
     def fit(self, name, seed=0):

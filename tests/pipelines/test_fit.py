@@ -33,7 +33,10 @@ def test_a_run_holds_what_the_contract_names(fill_run, challenge):
     for task in (1, 2):
         assert pd.read_csv(fill_run.path / f"submission_task_{task}.zip").UserId.equals(template.UserId)
     oof, test = (pd.read_parquet(fill_run.path / name) for name in ("oof.parquet", "test.parquet"))
-    assert (len(oof), len(test)) == (0.9 * len(train), len(template))
+    assert (len(oof) + len(pd.read_parquet(fill_run.path / "holdout.parquet")), len(test)) == (
+        len(train),
+        len(template),
+    )
     assert all(f"{name}.p_option_4" in table for name in REGISTRY for table in (oof, test))
 
 
@@ -133,7 +136,7 @@ class TestLopsidedLogs:
         right = random.normal(size=students)[student] + random.logistic(size=len(student)) > 0
         return pd.DataFrame({"student": student, "question": question, "correct": right})
 
-    @pytest.mark.parametrize(("students", "questions", "folds"), [(30, 10, 5), (3, 12, 3), (40, 1, 5)])
+    @pytest.mark.parametrize(("students", "questions", "folds"), [(30, 10, 5), (3, 12, 2), (40, 1, 5)])
     def test_tiny_logs_work_with_every_model(self, tmp_path, students, questions, folds):
         frame = self.exam(students, questions)
         run = answercast.fit(frame, tmp_path, quiet=True)
@@ -151,11 +154,26 @@ class TestLopsidedLogs:
 
     @pytest.mark.parametrize("mode", ["fill", "forecast"])
     def test_one_very_long_history_among_short_ones(self, tmp_path, brief, mode):
-        long = self.exam(1, 15_000).assign(student="keen", question=lambda rows: rows.question % 500)
-        frame = pd.concat([self.exam(30, 10).astype({"student": str}), long]).assign(order=range(15_300))
+        question = np.arange(15_000) % 500
+        right = np.random.default_rng(0).random(15_000) < np.where(question % 2, 0.9, 0.5)
+        long = pd.DataFrame({"student": "keen", "question": question, "correct": right, "order": range(15_000)})
+        frame = pd.concat([self.exam(30, 10).astype({"student": str}).assign(order=range(300)), long])
         run = answercast.fit(frame, tmp_path, mode=mode, workers=1, **brief)
         assert run.metrics["failed"] == {}
-        assert run.metrics["holdout"]["final"]["task1"]["log_loss"] < 0.72
+        # Its last 500 answers, each from the others. Its own mean gives 0.61, and the true probabilities 0.51.
+        p, last = run.predict(frame.tail(500)).p_correct, right[-500:]
+        assert reference.log_loss(last, p) < 0.6
+
+
+def test_a_misspelt_family_is_an_error_and_a_skip_leaves_the_leak_guards_on(random_answers, tmp_path):
+    frame, options = random_answers(0), {"preset": "fast", "quiet": True}
+    for setting in ("skip", "features"):
+        with pytest.raises(answercast.InputError, match=r"no feature family 'pears'.*peers"):
+            answercast.fit(frame, tmp_path, model={"lightgbm": {setting: ["pears"]}}, **options)
+    run = answercast.fit(frame, tmp_path, model={"lightgbm": {"skip": ["peers"]}}, **options)
+    [trees], families = run._predictor.models["lightgbm"], run._predictor.maker.families
+    assert not {"student", "question", "difficulty.easiness", "ability.overall"} & {*trees.ids, *trees.numbers}
+    assert ("peers" in families, "partners" in families) == (False, True)
 
 
 @pytest.mark.slow

@@ -48,7 +48,8 @@ def test_predict_keeps_the_callers_frame_and_its_rows(forecast_run, upcoming):
     predictions = forecast_run.predict(frame)
     pd.testing.assert_frame_equal(frame, before)
     pd.testing.assert_frame_equal(predictions[before.columns], before)
-    assert list(predictions.columns[3:]) == ["p_correct", "p_option_A", "p_option_B", "p_option_C"]
+    assert (predictions.new_student.tolist(), predictions.new_question.any()) == ([False, False, True], False)
+    assert list(predictions.columns[5:]) == ["p_correct", "p_option_A", "p_option_B", "p_option_C"]
 
 
 def test_a_new_students_answers_count_without_retraining(forecast_run):
@@ -127,3 +128,12 @@ def test_a_named_extra_column_is_used_and_others_are_not(answers, tmp_path):
 def test_an_option_that_the_fit_never_met_counts_by_its_outcome(forecast_run, answers):
     frame = answers.head(20).assign(student="new", option="Z", correct=0)
     assert list(forecast_run.evaluate(frame)["final"]) == ["task1"]
+
+
+def test_in_a_fill_run_a_prediction_does_not_move_with_the_other_rows_asked_about(fill_run):
+    questions = pd.read_csv(fill_run.path / "questions.csv").question[:40]
+    asked = pd.DataFrame({"UserId": pd.read_csv(fill_run.path / "predictions.csv").UserId[0], "QuestionId": questions})
+    asked["DateAnswered"] = pd.Timestamp(fill_run._history.log.time.min(), unit="s") + pd.to_timedelta(range(40), "min")
+    together = chances(fill_run.predict(asked))
+    for row in (0, 17, 39):
+        np.testing.assert_allclose(chances(fill_run.predict(asked[row : row + 1]))[0], together[row], atol=1e-5)

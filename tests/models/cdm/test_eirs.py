@@ -60,13 +60,13 @@ def test_the_vectorised_loss_and_its_gradient_equal_a_row_by_row_reference(log, 
     student, question, correct, concepts = map(torch.tensor, log)
     bank = backbone.describe(torch.arange(QUESTIONS + 1), torch.cat([concepts[:1], concepts]) + 1)
     asked = bank.pick(question + 1)
-    chance = backbone.score(traits(student, asked.slots), asked).sigmoid()
+    p_correct = backbone.score(traits(student, asked.slots), asked).sigmoid()
     sampler, settings = sampler_for(log, 2 * candidates), EIRSSettings(candidates=candidates, kept=kept)
     draws = sampler.draw(len(student))
 
-    found = ranking_loss(backbone, bank, traits, student, correct, chance, sampler, draws, settings)
+    found = ranking_loss(backbone, bank, traits, student, correct, p_correct, sampler, draws, settings)
     answers = list(zip(student.tolist(), (question + 1).tolist(), correct.tolist(), strict=True))
-    batch = zip(student.tolist(), correct.tolist(), chance, strict=True)
+    batch = zip(student.tolist(), correct.tolist(), p_correct, strict=True)
     expected = reference_losses(backbone, bank, traits, answers, batch, sampler, draws, settings)
     assert (expected > 0).float().mean() > 0.8
     torch.testing.assert_close(found, expected)

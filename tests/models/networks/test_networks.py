@@ -3,22 +3,24 @@ import pytest
 import torch
 
 from answercast.data.splits import student_folds
-from answercast.features.maker import FeatureMaker
+from answercast.features.driver import FeatureMaker
 from answercast.models.base import Inputs, Runtime
 from answercast.models.networks.autoint import SubjectHistory
 from answercast.models.networks.batches import as_rows, make_batches
-from answercast.models.networks.bst import BSTNetwork, BSTSettings
-from answercast.models.networks.network import Shape
+from answercast.models.networks.bst import BST, BSTNetwork, BSTSettings
+from answercast.models.networks.network import Scaler, Shape
 from answercast.models.networks.training import TrainingSettings, train
 
 
 @pytest.fixture(params=["fill", "forecast"])
 def prepared(request, timeline_of, random_answers):
     timeline = timeline_of(random_answers(0, students=6, rows=120), request.param)
-    fold = student_folds(timeline.log, 2, 0)[timeline.log.student]
+    fold = student_folds(timeline.log, 2, 0)[timeline.log.student] * (not timeline.by_calendar)
     inputs = Inputs(timeline, FeatureMaker.fit(timeline, fold, 2).transform_all(timeline, fold, np.ones(120, bool), 1))
-    shape = Shape.of(inputs, BSTSettings())
-    return timeline, shape, as_rows(inputs, shape, "cpu"), make_batches(timeline, np.arange(120), 128, 50, "cpu")
+    shape = Shape.of(inputs, BST(BSTSettings(), Runtime()))
+    (scaler := Scaler(shape)).adapt(shape.numbers_of(inputs.features))
+    batches = make_batches(timeline, np.arange(120), timeline.windows(128), 50, "cpu")
+    return timeline, shape, as_rows(inputs, shape, scaler, "cpu"), batches
 
 
 def attend_to_history(network, rows, target, history):

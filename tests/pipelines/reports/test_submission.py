@@ -43,7 +43,9 @@ def test_zips_hold_hard_labels_and_ids_as_written(tmp_path):
 
 
 def test_without_options_there_is_one_zip(tmp_path):
-    assert write_submissions(TASK_1, IDS, tmp_path) == list(tmp_path.iterdir()) == [tmp_path / "submission_task_1.zip"]
+    assert (
+        write_submissions(TASK_1, IDS, tmp_path) == list(tmp_path.glob("*.zip")) == [tmp_path / "submission_task_1.zip"]
+    )
 
 
 def test_a_question_named_by_several_columns_gets_one_id(tmp_path):

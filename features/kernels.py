@@ -22,7 +22,7 @@ KINDS = (
 KIND_COUNT = len(KINDS)
 
 
-class Answers(NamedTuple):
+class KernelInputs(NamedTuple):
     """Per-row arrays: what two answers can have in common, then how each turned out."""
 
     concepts: np.ndarray  # int32 [rows, slots]
@@ -35,30 +35,31 @@ class Answers(NamedTuple):
     weight: np.ndarray  # float64: the variance of the outcome
 
 
-def fit_kernel(timeline: Timeline, answers: Answers) -> np.ndarray:
+def fit_kernel(parts: list[tuple[Timeline, KernelInputs]]) -> np.ndarray:
     """How much each kind of similarity counts: products of residuals regressed on the similarities of their rows."""
-    gram, moments = _pair_moments(*timeline.windows(WINDOW), timeline.known, answers)
+    sums = [_pair_moments(*timeline.windows(WINDOW), timeline.known, inputs) for timeline, inputs in parts]
+    gram, moments = (np.sum(own, axis=0) for own in zip(*sums, strict=True))
     root = np.linalg.cholesky(gram + np.eye(KIND_COUNT) * (10 + 1e-6 * np.diag(gram)))
     return nnls(root.T, np.linalg.solve(root, moments))[0]
 
 
-def process_columns(timeline: Timeline, answers: Answers, kernel: np.ndarray, wanted: np.ndarray) -> Columns:
+def posterior_columns(timeline: Timeline, inputs: KernelInputs, kernel: np.ndarray, wanted: np.ndarray) -> Columns:
     windows = timeline.windows(WINDOW)
-    found = _posterior(*windows, timeline.known, timeline.horizon, wanted, answers, kernel.astype(np.float32))
+    found = _posterior(*windows, timeline.known, timeline.horizon, wanted, inputs, kernel.astype(np.float32))
     names = ["mean", "variance", *KINDS, *(f"{kind}_weight" for kind in KINDS)]
     return dict(zip(names, found.round(6).T, strict=True))  # rounding drops the arithmetic's trace of the own label
 
 
 @njit(cache=True, nogil=True)
-def _gather(answers: Answers, rows: np.ndarray) -> tuple:
+def _gather(inputs: KernelInputs, rows: np.ndarray) -> tuple:
     """The arrays of a window's labelled rows, transposed so that loops over the rows are vectorised."""
     return (
-        np.ascontiguousarray(answers.concepts[rows].T),
-        np.ascontiguousarray(answers.concept_weights[rows].T),
-        np.ascontiguousarray(answers.labels[rows].T),
-        np.ascontiguousarray(answers.set_with[rows].T),
-        np.ascontiguousarray(answers.factors[rows].T),
-        np.ascontiguousarray(answers.places[rows].T),
+        np.ascontiguousarray(inputs.concepts[rows].T),
+        np.ascontiguousarray(inputs.concept_weights[rows].T),
+        np.ascontiguousarray(inputs.labels[rows].T),
+        np.ascontiguousarray(inputs.set_with[rows].T),
+        np.ascontiguousarray(inputs.factors[rows].T),
+        np.ascontiguousarray(inputs.places[rows].T),
     )
 
 
@@ -69,26 +70,26 @@ def _closeness(distance: float, scale: float) -> float | np.float32:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _compare(answers: Answers, row: int, others: tuple, out: np.ndarray) -> None:
+def _compare(inputs: KernelInputs, row: int, others: tuple, out: np.ndarray) -> None:
     """Fill `out` [KINDS, others] with the similarities of `row` to the others. Each kind is a valid kernel."""
     concepts, concept_weights, labels, set_with, factors, places = others
     count = out.shape[1]
     out[:] = 0.0
-    for own_slot, concept in enumerate(answers.concepts[row]):
-        own_weight = answers.concept_weights[row, own_slot]
+    for own_slot, concept in enumerate(inputs.concepts[row]):
+        own_weight = inputs.concept_weights[row, own_slot]
         for slot in range(len(concepts) if concept != UNKNOWN else 0):
             for j in range(count):
                 out[1, j] += own_weight * concept_weights[slot, j] if concepts[slot, j] == concept else np.float32(0)
-    for kind, label in enumerate(answers.labels[row]):
+    for kind, label in enumerate(inputs.labels[row]):
         for j in range(count if label != UNKNOWN else 0):
             out[2 + kind, j] = labels[kind, j] == label
-    for axis, value in enumerate(answers.set_with[row]):
+    for axis, value in enumerate(inputs.set_with[row]):
         for j in range(count):
             out[5, j] += value * set_with[axis, j]
-    for axis, value in enumerate(answers.factors[row]):
+    for axis, value in enumerate(inputs.factors[row]):
         for j in range(count):
             out[7, j] += value * factors[axis, j]
-    easiness, step, moment = answers.places[row]
+    easiness, step, moment = inputs.places[row]
     for j in range(count):
         out[0, j] = 1.0
         out[5, j] = out[5, j] ** 2
@@ -114,17 +115,17 @@ def _dot(left: np.ndarray, right: np.ndarray, count: int) -> float:
 
 @njit(cache=True, nogil=True)
 def _pair_moments(
-    start: np.ndarray, stop: np.ndarray, low: np.ndarray, high: np.ndarray, known: np.ndarray, answers: Answers
+    start: np.ndarray, stop: np.ndarray, low: np.ndarray, high: np.ndarray, known: np.ndarray, inputs: KernelInputs
 ) -> tuple[np.ndarray, np.ndarray]:
     gram, moments = np.zeros((KIND_COUNT, KIND_COUNT)), np.zeros(KIND_COUNT)
     for window in range(len(start)):
         rows = known[low[window] : high[window]]
-        others, similar = _gather(answers, rows), np.empty((KIND_COUNT, len(rows)), np.float32)
+        others, similar = _gather(inputs, rows), np.empty((KIND_COUNT, len(rows)), np.float32)
         for own in range(1, len(rows), 1 + len(rows) // 24):  # a long history's pairs say much the same
-            _compare(answers, rows[own], others, similar)
+            _compare(inputs, rows[own], others, similar)
             for j in range(own):
-                weight = answers.weight[rows[own]] * answers.weight[rows[j]]
-                product = answers.residual[rows[own]] * answers.residual[rows[j]]
+                weight = inputs.weight[rows[own]] * inputs.weight[rows[j]]
+                product = inputs.residual[rows[own]] * inputs.residual[rows[j]]
                 for kind in range(KIND_COUNT):
                     moments[kind] += similar[kind, j] * product
                     for other in range(KIND_COUNT):
@@ -141,7 +142,7 @@ def _posterior(
     known: np.ndarray,
     horizon: np.ndarray,
     wanted: np.ndarray,
-    answers: Answers,
+    inputs: KernelInputs,
     kernel: np.ndarray,
 ) -> np.ndarray:
     found = np.zeros((len(horizon), 2 + 2 * KIND_COUNT))
@@ -152,12 +153,12 @@ def _posterior(
             continue
         rows = known[low[window] : high[window]]
         count = len(rows)
-        others, similar = _gather(answers, rows), np.empty((KIND_COUNT, count), np.float32)
-        residual, weight = answers.residual[rows], answers.weight[rows]
+        others, similar = _gather(inputs, rows), np.empty((KIND_COUNT, count), np.float32)
+        residual, weight = inputs.residual[rows], inputs.weight[rows]
         covariance = np.zeros((count, count))
         targets = np.zeros((stop[window] - start[window], count))
         for row in asked:
-            _compare(answers, row, others, similar)
+            _compare(inputs, row, others, similar)
             _mix(kernel, similar, targets[row - start[window]])
             visible = (rows < horizon[row]) & (rows != row)
             _pool(similar, residual * visible, weight * visible, found[row, 2:])
@@ -165,7 +166,7 @@ def _posterior(
             if start[window] <= row < stop[window] and wanted[row]:
                 covariance[j] = targets[row - start[window]]
             else:
-                _compare(answers, row, others, similar)
+                _compare(inputs, row, others, similar)
                 _mix(kernel, similar, covariance[j])
             covariance[j, j] += 1 / weight[j]
 
@@ -186,7 +187,7 @@ def _posterior(
                 found[row, 1] = 1 / precision - 1 / weight[own]
             else:
                 _forward(root, targets[row - start[window]], solved, 0, seen)
-                _compare(answers, row, _gather(answers, np.full(1, row)), itself)
+                _compare(inputs, row, _gather(inputs, np.full(1, row)), itself)
                 _mix(kernel, itself, found[row, 1:2])
                 found[row, 0] = _dot(solved, whitened, seen)
                 found[row, 1] -= _dot(solved, solved, seen)

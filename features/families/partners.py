@@ -8,15 +8,69 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
-from ..data.log import UNKNOWN, AnswerLog
-from ..data.timeline import Timeline
-from .arrays import Columns, lookup
+from ...data.log import UNKNOWN, AnswerLog
+from ...data.timeline import Timeline
+from ..arrays import Columns, lookup, single
+from ..context import Context
+from ..family import Family
+from .difficulty import fitted_probability
 
 PARTNERS = 32
 OPTION_PAIRS = 320
 """Pairs of options kept for each question. They go to its closest partners."""
 SAMPLED_STUDENTS = 300
 CHUNK_ROWS = 10_000
+
+
+class Partners(Family):
+    name = "partners"
+    needs = ("folds",)
+    uses = ("difficulty", "shares")
+    reads_labels = ("outcome", "agreement")
+
+    def fit_unlabelled(self, context: Context) -> Columns:
+        return {"partners": find_partners(context.log)}
+
+    def fit(self, context: Context) -> Columns:
+        partners, options = context.tables[self.name]["partners"], len(context.log.catalog.options)
+        share = np.zeros((len(partners), options), np.float32)
+        if options:
+            share[context.log.question] = context["shares"]["_share"]
+        return single(fit_partners(context.timeline, partners, fitted_probability(context), share))
+
+    def transform(self, context: Context) -> Columns:
+        timeline, tables, residual = context.timeline, context.tables[self.name], context.residual
+        log, count = timeline.log, tables["count"]
+        others = lookup(tables["partners"], log.question, UNKNOWN)
+        rows = timeline.find(others)
+        together, effect, agreement = (
+            lookup(tables[name], log.question) for name in ("together", "effect", "agreement")
+        )
+        needs = together / (lookup(count, others) + 2)  # P(this question is set | the partner is)
+        brings = together / (lookup(count, log.question)[:, None] + 2)  # and the other way round
+        was_set = rows != UNKNOWN
+        needs, missing, brings = needs * was_set, brings * ~was_set, brings * was_set
+        outcome, close = lookup(residual, rows), (needs * brings) ** 2 * lookup(log.labelled, rows, False)
+        columns = {
+            "needs": needs.max(axis=1),
+            "brings": brings.max(axis=1),
+            "follow_up": (needs * (1 - brings)).max(axis=1),
+            "lead_in": (brings * (1 - needs)).max(axis=1),
+            "missing": missing.max(axis=1),
+            "closeness": (needs**2).sum(axis=1),
+            "set": was_set.sum(axis=1),
+            "effect": (effect * needs**2).sum(axis=1),
+            "broad_effect": (effect * was_set).sum(axis=1),
+            "outcome": (outcome * close).sum(axis=1) / (close.sum(axis=1) + 0.05),
+            "agreement": (outcome * agreement).sum(axis=1),
+        }
+        if "shares" not in context.families:
+            return columns
+        theirs = lookup(log.wrong_option, rows[:, : tables["pull"].shape[1]], UNKNOWN)
+        row, slot = np.nonzero((theirs != UNKNOWN) & (log.question < len(tables["pull"]))[:, None])
+        pull = np.zeros((len(log), tables["pull"].shape[-1]), np.float32)
+        np.add.at(pull, row, tables["pull"][log.question[row], slot, theirs[row, slot]])
+        return columns | {"picks": pull / np.sqrt(np.bincount(row, minlength=len(log)) + 2)[:, None]}
 
 
 def find_partners(log: AnswerLog) -> np.ndarray:
@@ -50,16 +104,16 @@ def _closest(student_bounds: np.ndarray, questions: np.ndarray, bounds: np.ndarr
     return partners
 
 
-def fit_partners(timeline: Timeline, partners: np.ndarray, chance: np.ndarray, share: np.ndarray) -> Columns:
+def fit_partners(timeline: Timeline, partners: np.ndarray, expected_outcome: np.ndarray, share: np.ndarray) -> Columns:
     """Tallies for each question and partner.
 
-    `chance` is each row's expected outcome, and `share` [questions, options] how wrong answers usually fall.
+    `expected_outcome` is each row's expected outcome, and `share` [questions, options] how wrong answers usually fall.
     """
     size, options = len(partners), share.shape[1]
     alone, pairs = np.zeros((size, 3)), np.zeros((size, PARTNERS, 5), np.float32)
     picks = np.zeros((size, _option_partners(options), options, options), np.float32)
     for chunk in timeline.chunks(CHUNK_ROWS):
-        part, expected = timeline.take(chunk), chance[chunk]
+        part, expected = timeline.take(chunk), expected_outcome[chunk]
         log = part.log
         values = [part.present, (log.correct - expected) * log.labelled, expected * (1 - expected) * log.labelled]
         rows = part.find(lookup(partners, log.question, UNKNOWN))
@@ -108,38 +162,3 @@ def _tally(
 
 def _option_partners(options: int) -> int:
     return min(OPTION_PAIRS // options**2, PARTNERS) if options else 0
-
-
-def partner_columns(
-    timeline: Timeline, partners: np.ndarray, tables: Columns, fold: np.ndarray, residual: np.ndarray
-) -> tuple[Columns, np.ndarray]:
-    """The columns, and the partners' pull [rows, options] on the wrong options. `residual` is the student's own."""
-    log, count = timeline.log, tables["count"]
-    others = lookup(partners, log.question, UNKNOWN)
-    rows = timeline.find(others)
-    together, effect, agreement = (
-        lookup(tables[name], log.question, fold=fold) for name in ("together", "effect", "agreement")
-    )
-    needs = together / (lookup(count, others, fold=fold) + 2)  # P(this question is set | the partner is)
-    brings = together / (lookup(count, log.question, fold=fold)[:, None] + 2)  # and the other way round
-    was_set = rows != UNKNOWN
-    needs, missing, brings = needs * was_set, brings * ~was_set, brings * was_set
-    outcome, close = lookup(residual, rows), (needs * brings) ** 2 * lookup(log.labelled, rows, False)
-    columns = {
-        "needs": needs.max(axis=1),
-        "brings": brings.max(axis=1),
-        "follow_up": (needs * (1 - brings)).max(axis=1),
-        "lead_in": (brings * (1 - needs)).max(axis=1),
-        "missing": missing.max(axis=1),
-        "closeness": (needs**2).sum(axis=1),
-        "set": was_set.sum(axis=1),
-        "effect": (effect * needs**2).sum(axis=1),
-        "broad_effect": (effect * was_set).sum(axis=1),
-        "outcome": (outcome * close).sum(axis=1) / (close.sum(axis=1) + 0.05),
-        "agreement": (outcome * agreement).sum(axis=1),
-    }
-    theirs = lookup(log.wrong_option, rows[:, : tables["pull"].shape[2]], UNKNOWN)
-    row, slot = np.nonzero(theirs != UNKNOWN)
-    pull = np.zeros((len(log), tables["pull"].shape[-1]), np.float32)
-    np.add.at(pull, row, tables["pull"][fold[row], log.question[row], slot, theirs[row, slot]])
-    return columns, pull / np.sqrt(np.bincount(row, minlength=len(log)) + 2)[:, None]

@@ -5,49 +5,30 @@ from numba import njit
 
 from ..data.log import UNKNOWN
 from ..data.timeline import Timeline, as_slots
-from .arrays import Columns
 
 
 def estimate_traits(
-    timeline: Timeline, offset: np.ndarray, slots: np.ndarray, loads: np.ndarray, spread: np.ndarray
+    timeline: Timeline, offset: np.ndarray, slots: np.ndarray, loads: np.ndarray, prior_variance: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each row, the mean and variance of the traits in its `slots`, given only the rows that it sees.
 
-    The model is logit P(correct) = offset + sum(loads * trait[slots]), with trait k ~ N(0, spread[k]).
+    The model is logit P(correct) = offset + sum(loads * trait[slots]), with trait k ~ N(0, prior_variance[k]).
     One Bayesian filter runs forwards and, in fill mode, another backwards. Neither has met the row itself when they
     are joined at it, so unlike an iterated leave-one-out the estimate holds no trace of the row's own label.
     """
-    spread = spread.astype(float)
+    prior_variance = prior_variance.astype(float)
     arrays = (timeline.log.correct, offset.astype(np.float32), as_slots(slots), loads.astype(np.float32))
 
     def run(bounds: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
         correct, offset, slots, loads = (np.ascontiguousarray(array[::step]) for array in arrays)
-        return _filter(bounds, timeline.earlier, correct, offset, slots, loads, spread)
+        return _filter(bounds, timeline.earlier, correct, offset, slots, loads, prior_variance)
 
     shift, precision = run(timeline.bounds, 1)
     if not timeline.forecasts:
         late_shift, late_precision = run(len(timeline) - timeline.bounds[::-1], -1)
         shift += late_shift[::-1]
-        precision += late_precision[::-1] - (1 / spread).astype(np.float32)[slots]
+        precision += late_precision[::-1] - (1 / prior_variance).astype(np.float32)[slots]
     return shift / precision, 1 / precision
-
-
-def soften(score: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """The logit of the mean chance when the score is uncertain (the probit approximation)."""
-    return score / np.sqrt(1 + np.pi / 8 * variance)
-
-
-def ability_columns(timeline: Timeline, easiness: np.ndarray, topic: np.ndarray, spread: np.ndarray) -> Columns:
-    """Overall ability, and the knack for the row's topic, from the whole visible history."""
-    slots = np.column_stack([np.zeros_like(topic), topic + 1])
-    prior = np.append(spread[0], np.full(topic.max() + 1, spread[1]))
-    mean, variance = estimate_traits(timeline, easiness, slots, np.ones(slots.shape), prior)
-    return {
-        "overall": mean[:, 0],
-        "topic": mean[:, 1],
-        "doubt": variance.sum(axis=1),
-        "rasch": soften(easiness + mean.sum(axis=1), variance.sum(axis=1)),
-    }
 
 
 @njit(cache=True, nogil=True)
@@ -58,10 +39,10 @@ def _filter(
     offset: np.ndarray,
     slots: np.ndarray,
     loads: np.ndarray,
-    spread: np.ndarray,
+    prior_variance: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Assumed-density filtering with independent traits. Returns mean / variance and 1 / variance at each row."""
-    mean, variance = np.zeros(len(spread)), spread.copy()
+    mean, variance = np.zeros(len(prior_variance)), prior_variance.copy()
     shift, precision = np.empty(slots.shape, np.float32), np.empty(slots.shape, np.float32)
     for student in range(len(bounds) - 1):
         added = bounds[student]
@@ -74,7 +55,7 @@ def _filter(
                 shift[row, place], precision[row, place] = mean[slot] / variance[slot], 1 / variance[slot]
         for row in range(bounds[student], added):
             for slot in slots[row]:
-                mean[slot], variance[slot] = 0.0, spread[slot]
+                mean[slot], variance[slot] = 0.0, prior_variance[slot]
     return shift, precision
 
 
@@ -82,11 +63,11 @@ def _filter(
 def _observe(
     mean: np.ndarray, variance: np.ndarray, correct: int, offset: float, slots: np.ndarray, loads: np.ndarray
 ) -> None:
-    score, doubt = float(offset), 0.0
+    score, total_variance = float(offset), 0.0
     for place, slot in enumerate(slots):
         score += loads[place] * mean[slot]
-        doubt += loads[place] ** 2 * variance[slot]
-    damping = 1 / np.sqrt(1 + np.pi / 8 * doubt)
+        total_variance += loads[place] ** 2 * variance[slot]
+    damping = 1 / np.sqrt(1 + np.pi / 8 * total_variance)
     chance = 1 / (1 + np.exp(-damping * score))
     for place, slot in enumerate(slots):
         gain = damping * loads[place] * variance[slot]

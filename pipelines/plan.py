@@ -1,0 +1,47 @@
+"""What the data decides where the user set nothing: the folds, and how many of them are trained."""
+
+from ..data.timeline import Timeline
+from ..errors import InputError
+from .settings import Settings
+
+FOLDS = {"fast": (5, 1), "default": (5, 3), "best": (10, 3), "paper": (5, 1)}
+"""Model folds, and table folds in each."""
+TRAINED_ANSWERS = {"fast": 40_000, "default": 350_000, "best": 20_000_000, "paper": 7_500_000}
+"""As many folds are trained as fit in this many answers, and at least one. A forecast gains less by folds."""
+FORECAST_SHARE = 0.5
+FEWEST_FOR_FOLDS = 3_000
+"""On a smaller log the models hardly move the baseline, so one fold is trained."""
+LARGE = 1_500_000
+"""From this many answers on, there are five table folds."""
+
+
+def plan(settings: Settings, training: Timeline, students: int, source: str) -> Settings:
+    """Settle what the user left open, by the preset and the training rows, which are those of `students` students."""
+    preset, answers = settings.preset, len(training.known)
+    unit = settings.fold_unit or _unit(settings, training)
+    if unit == "time" and not training.by_calendar:
+        raise InputError(f'{source}: fold_unit = "time" needs a forecast on a shared clock.')
+    if unit != "time" and students < 2:
+        raise InputError(f"{source}: one student has nearly all the answers. A fit needs answers from several.")
+
+    affordable = round(TRAINED_ANSWERS[preset] * (FORECAST_SHARE if training.forecasts else 1) / answers)
+    trained = 1 if answers < FEWEST_FOR_FOLDS and preset in ("fast", "default") else max(affordable, 1)
+    folds, tables = (5, 1) if answers >= LARGE else FOLDS[preset]
+    if affordable <= 1 and preset == "default":  # the only model learns from nine tenths
+        folds, tables = 10, 1
+    folds = min(settings.folds or folds, students if settings.folds else max(students // 3, 2))
+    trained = min(settings.trained_folds or trained, folds)
+    if unit == "time":
+        folds, trained = 2, 1
+    decided = {"mode": training.mode, "fold_unit": unit, "folds": folds, "trained_folds": trained}
+    decided["tables_per_fold"] = 1 if training.by_calendar else settings.tables_per_fold or tables
+    if settings.bagging is None:
+        decided["bagging"] = preset == "best" or (not training.forecasts and 1 < trained < folds)
+    return settings.model_copy(update=decided)
+
+
+def _unit(settings: Settings, training: Timeline) -> str:
+    if training.by_calendar:
+        times = training.log.time[training.known]
+        return "time" if times.min() < times.max() else "students"
+    return "rows" if settings.preset == "paper" and not training.forecasts else "students"
