@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import bdtr, softmax
+from scipy.special import bdtr
 
 from ...data.codes import occurrence
 from ...data.log import UNKNOWN, AnswerLog
@@ -21,7 +21,7 @@ from ...data.timeline import SITTING_BREAK, Timeline, changes
 from ...features.arrays import membership
 from ...threads import in_threads
 from .growth import fit_growth, gains
-from .irt import GRID, STEP, Curves, log_likelihoods, outcome_codes
+from .irt import GRID, LOG_PRIOR, STEP, Curves, log_likelihoods, outcome_codes
 
 CONCEPT_SDS = (0.2, 0.35, 0.5, 0.6, 0.7, 0.85, 1.0, 1.3)
 USUAL_CONCEPT_SD = 0.65
@@ -30,7 +30,7 @@ SAME_SITTING = 0.04
 """The correlation that a good or a bad day gives to the answers of one sitting."""
 BACKTEST_ANSWERS = 20
 SAMPLE_ROWS = 30_000
-CHUNK_ROWS = 100_000
+CHUNK_ROWS = 40_000
 Z_80 = 1.28
 """An 80% interval reaches this many standard deviations to each side."""
 
@@ -42,14 +42,13 @@ class Evidence(NamedTuple):
     concept: np.ndarray
     answers: np.ndarray
     right: np.ndarray
-    inside: np.ndarray  # [pairs, GRID]: the log likelihood of ability on the concept, from the answers on it
+    inside: np.ndarray  # [pairs, GRID]: the likelihood of ability on the concept, from the answers on it
     outside: np.ndarray  # [pairs, GRID]: the posterior of overall ability, from the other answers
     row: np.ndarray  # with `pair`: every row of the timeline, once for each of its concepts
     pair: np.ndarray
 
-    def posterior(self, concept_sd: float, pairs: np.ndarray | slice) -> np.ndarray:
-        near = softmax(-(((GRID[:, None] - GRID) / concept_sd) ** 2) / 2, axis=1)
-        return softmax(self.inside[pairs] + np.log(self.outside[pairs] @ near + 1e-30), axis=1)
+    def posterior(self, concept_sd: float) -> np.ndarray:
+        return _normalised(self.inside * (self.outside @ _straying(concept_sd)))
 
 
 @dataclass(frozen=True)
@@ -75,8 +74,11 @@ class MasteryModel:
             evidence = _weigh(Timeline(log.hide(last), sample.mode), probabilities, half_life)
             rows, pairs = evidence.row[last[evidence.row]], evidence.pair[last[evidence.row]]
             likelihood = np.exp(log_likelihoods(probabilities))[outcome_codes(log)[rows]]
+            inside, outside = evidence.inside[pairs], evidence.outside[pairs]
+            with_last = inside * likelihood
             for width in CONCEPT_SDS:
-                fit = np.log((evidence.posterior(width, pairs) * likelihood).sum(axis=1)).sum()
+                prior = outside @ _straying(width)
+                fit = np.log(np.vecdot(prior, with_last) / np.vecdot(prior, inside)).sum()
                 log_prior = -40 * np.log(width / USUAL_CONCEPT_SD) ** 2  # it settles a small log
                 scores[width, half_life] = fit + log_prior
         concept_sd, memory = map(np.array, max(scores, key=scores.__getitem__))
@@ -116,14 +118,14 @@ class MasteryModel:
 
     def _estimate(self, timeline: Timeline, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
         """Each pair's mastery, and [pairs, 2]: the abilities at the ends of its interval."""
-        posterior = evidence.posterior(float(self.concept_sd), slice(None))
+        posterior = evidence.posterior(float(self.concept_sd))
         # The answers show the student as they were on average, and they have moved on since.
         since = membership(evidence.pair, len(posterior)).T @ gains(timeline, self.growth)[evidence.row]
         gain, drift = (since / np.bincount(evidence.pair)[:, None]).astype(np.float32).T[..., None]
         centre = (posterior @ GRID)[:, None]
-        reach = np.column_stack([_quantile(posterior, share) for share in (0.1, 0.9)]) - centre
+        reach = _quantiles(posterior, (0.1, 0.9)) - centre
         concept = evidence.concept.clip(max=len(self.typical) - 1)
-        mastery = (posterior * _at(self.typical, concept, GRID + gain)).sum(axis=1)
+        mastery = np.vecdot(posterior, _at(self.typical, concept, GRID + gain) if gain.any() else self.typical[concept])
         reach = self.widening * np.sqrt(reach**2 + Z_80**2 * (drift**2 + self.typical_variance[concept, None]))
         return mastery, centre + gain + reach * [-1, 1]
 
@@ -188,11 +190,11 @@ def _weigh(timeline: Timeline, probabilities: np.ndarray, memory: float) -> Evid
     place, students = pd.factorize(log.student, sort=True)
     everything = total(timeline.known, place[timeline.known], len(students))[np.searchsorted(students, student)]
     inside = total(rows, own, len(pairs))
-    outside = softmax(everything - inside - GRID**2 / 2, axis=1)
+    outside = _softmax(everything - inside + LOG_PRIOR)
     if np.isfinite(memory):
         inside = total(rows, own, len(pairs), memory / (memory + later))
     answers, right = (np.bincount(codes, minlength=len(pairs)) for codes in (own, own[log.correct[rows] == 1]))
-    return Evidence(student, concept, answers, right, inside, outside, row, pair)
+    return Evidence(student, concept, answers, right, _softmax(inside), outside, row, pair)
 
 
 def _gaps(evidence: Evidence, mastery: np.ndarray) -> np.ndarray:
@@ -215,17 +217,34 @@ def _sitting_weights(log: AnswerLog) -> np.ndarray:
     return 1 / (1 + SAME_SITTING * (np.bincount(sitting, log.labelled)[sitting] - 1).clip(0, 20))
 
 
-def _quantile(posterior: np.ndarray, share: float) -> np.ndarray:
-    """The ability below which `share` of each line lies, interpolated between grid points."""
-    below, line = posterior.cumsum(axis=1) - posterior / 2, np.arange(len(posterior))
-    lower = (below < share).sum(axis=1).clip(1, len(GRID) - 1) - 1
-    part = (share - below[line, lower]) / (below[line, lower + 1] - below[line, lower]).clip(1e-9)
-    return GRID[lower] + STEP * part.clip(0, 1)
+def _straying(concept_sd: float) -> np.ndarray:
+    """[GRID, GRID]: from overall ability to ability on a concept."""
+    return _softmax(-(((GRID[:, None] - GRID) / concept_sd) ** 2) / 2)
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    """Of each line. The floor keeps products of these clear of denormal numbers, which are very slow."""
+    top = np.take_along_axis(logits, logits.argmax(axis=1)[:, None], axis=1)  # quicker than max, on short lines
+    return _normalised(np.exp(np.maximum(logits - top, -35)))
+
+
+def _normalised(weights: np.ndarray) -> np.ndarray:
+    weights /= np.einsum("pg->p", weights)[:, None]
+    return weights
+
+
+def _quantiles(posterior: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
+    """[lines, shares]: the ability below which each share of a line lies, interpolated between grid points."""
+    below = posterior @ ((np.sign(GRID - GRID[:, None]) + 1) / 2)
+    lower = np.column_stack([(below >= share).argmax(axis=1) for share in shares]).clip(1) - 1
+    lower[below[:, -1:] < shares] = len(GRID) - 2
+    start, stop = (np.take_along_axis(below, lower + step, axis=1) for step in (0, 1))
+    return GRID[lower] + STEP * ((shares - start) / (stop - start).clip(1e-9)).clip(0, 1)
 
 
 def _at(curves: np.ndarray, which: np.ndarray, ability: np.ndarray) -> np.ndarray:
     """`curves[which]` read at `ability` [pairs, any], between the grid points too."""
     place = ((ability - GRID[0]) / STEP).clip(0, len(GRID) - 1.001)
-    lower = place.astype(np.int32)
-    cell, part = lower + which[:, None] * len(GRID), place % 1
+    lower = np.floor(place)
+    cell, part = lower.astype(np.intp) + which[:, None] * len(GRID), place - lower
     return curves.take(cell) * (1 - part) + curves.take(cell + 1) * part

@@ -13,7 +13,7 @@ from .page import SHOWN, Bars, Cell, Part, Section, Table
 from .question_sections import LISTED_QUESTIONS, question_list, suspect_questions
 
 LISTED_STUDENTS = 200
-QUESTIONS_ACROSS, CONCEPTS_ACROSS = 32, 12
+QUESTIONS_ACROSS, CONCEPTS_ACROSS = 25, 12
 """The columns of a grid that fit on a printed page."""
 
 

@@ -6,7 +6,7 @@ function compare(one, other) {
   return a && b ? a - b : naturally(one.textContent, other.textContent);
 }
 
-document.addEventListener("click", ({ target }) => {
+function sortBy({ target }) {
   const heading = target.closest("thead th");
   if (!heading) return;
   const sign = heading.ariaSort === "ascending" ? -1 : 1;
@@ -16,4 +16,7 @@ document.addEventListener("click", ({ target }) => {
   const cells = [...body.rows].map((row) => row.cells[heading.cellIndex]);
   cells.sort((one, other) => !one.textContent - !other.textContent || sign * compare(one, other));
   body.append(...cells.map((cell) => cell.parentNode));
-});
+}
+
+document.addEventListener("click", sortBy);
+document.addEventListener("keydown", (event) => event.key === "Enter" && sortBy(event));
