@@ -67,7 +67,8 @@ class Job:
         screen, folder = Screen(quiet), RunFolder(Path(out))
         folder.check_writable()
         given = Settings.given(config, options)
-        return cls(prepare(data, test, given.with_models(), screen), given, folder, screen)
+        given.with_models()  # a bad setting is refused before any reading
+        return cls(prepare(data, test, given, screen), given, folder, screen)
 
     @classmethod
     def from_store(cls, saved: Snapshot, folder: RunFolder, quiet: bool, options: dict[str, Any]) -> Self:
@@ -75,7 +76,7 @@ class Job:
         screen, mode = Screen(quiet), saved.manifest()["metrics"]["mode"]
         with screen.stage("reading"):
             given = Settings.given(stored_settings(saved), options)
-            dataset, settings = stored_dataset(saved), given.with_models().model_copy(update={"mode": mode})
+            dataset, settings = stored_dataset(saved), given.model_copy(update={"mode": mode})
             problem = pose(dataset, Timeline(dataset.log, mode), find_twins(dataset.log), settings, str(saved.path))
         return cls(problem, given, folder, screen)
 

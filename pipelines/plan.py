@@ -11,6 +11,8 @@ TRAINED_ANSWERS = {"fast": 40_000, "default": 350_000, "best": 20_000_000, "pape
 FORECAST_SHARE = 0.5
 FEWEST_FOR_FOLDS = 3_000
 """On a smaller log the models hardly move the baseline, so one fold is trained."""
+RECURRENT_ANSWERS = 400_000
+"""From this many on, a few seconds of the LSTM forecast better than as many of trees."""
 LARGE = 1_500_000
 """From this many answers on, there are five table folds."""
 
@@ -33,11 +35,13 @@ def plan(settings: Settings, training: Timeline, students: int, source: str) -> 
     trained = min(settings.trained_folds or trained, folds)
     if unit == "time":
         folds, trained = 2, 1
-    decided = {"mode": training.mode, "fold_unit": unit, "folds": folds, "trained_folds": trained}
+    decided: dict = {"mode": training.mode, "fold_unit": unit, "folds": folds, "trained_folds": trained}
     decided["tables_per_fold"] = 1 if training.by_calendar else settings.tables_per_fold or tables
     if settings.bagging is None:
         decided["bagging"] = preset == "best" or (not training.forecasts and 1 < trained < folds)
-    return settings.model_copy(update=decided)
+    if preset == "fast" and not settings.models and training.forecasts and answers >= RECURRENT_ANSWERS:
+        decided["models"] = ["lstm"]
+    return settings.model_copy(update=decided).with_models()
 
 
 def _unit(settings: Settings, training: Timeline) -> str:

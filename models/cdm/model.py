@@ -105,6 +105,13 @@ class CDM(TorchModel[CDMSettings]):
             learner = nn.ModuleList([backbone, vectors])
             self.curve = train(learner, batches, loss, validate, len(log), settings, self.runtime)
 
+    def embeddings(self, catalog: Catalog) -> pd.DataFrame:
+        """Difficulty, discrimination, and the loadings on any further traits."""
+        items = self.network.describe(*self._table_rows(catalog, np.array(self.shape.questions)))
+        loadings = pd.DataFrame(items.loads[:, 1:].numpy(force=True)).add_prefix("loading_")
+        table = pd.DataFrame(items.character().numpy(force=True), columns=["difficulty", "discrimination"])
+        return table.join(loadings).set_axis(self.shape.questions)
+
     def _table_rows(self, catalog: Catalog, questions: np.ndarray) -> tuple[Tensor, Tensor]:
         question = self.shape.question_codes(questions) + 1
         concepts = table_rows(catalog.question_concepts[questions], self.shape.concepts)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from typing import TypeVar
 
+import pandas as pd
 import torch
 from pydantic import Field
 from torch import Tensor, nn
@@ -77,8 +78,18 @@ SettingsT = TypeVar("SettingsT", bound=TokenSettings)
 
 
 class TokenModel(HistoryModel[SettingsT]):
+    network: TokenNetwork
+
     def is_safe_id(self, name: str, catalog: Catalog) -> bool:
         return name not in ("student", "group")
+
+    def embeddings(self, catalog: Catalog) -> pd.DataFrame | None:
+        """The part of a token that is the question's own. Rare questions have none."""
+        if "question" not in self.shape.ids:
+            return None
+        first = int(self.network.first_row[list(self.shape.ids).index("question")]) + 1
+        vectors = self.network.ids.weight[first : first + len(self.shape.questions)]
+        return pd.DataFrame(vectors.numpy(force=True), self.shape.questions).add_prefix("vector_")
 
     def id_sizes(self, log: AnswerLog) -> dict[str, int]:
         """A token reads the whole list of concepts, so it needs no subject ids."""

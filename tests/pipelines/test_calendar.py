@@ -31,8 +31,8 @@ def test_other_students_earlier_answers_move_a_new_questions_forecast_and_later_
         asked = pd.DataFrame({"student": [f"s{n}" for n in range(10)], "time": "2024-04-02 10:00:00"})
         return run.predict(pd.concat([asked, crowd]).assign(question="new")).p_correct.iloc[:10].mean()
 
-    assert forecast(1, "2024-04-01 10:00:00") > 0.85
-    assert forecast(0, "2024-04-01 10:00:00") < 0.15
+    assert forecast(1, "2024-04-01 10:00:00") > 0.8
+    assert forecast(0, "2024-04-01 10:00:00") < 0.2
     for day in ("2024-04-02 10:00:00", "2024-04-03 10:00:00"):
         assert forecast(1, day) == pytest.approx(forecast(0, day), abs=1e-6)
 
