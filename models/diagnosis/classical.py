@@ -18,11 +18,6 @@ def first_answers(log: AnswerLog) -> AnswerLog:
     return log if first.all() else log.take(first)
 
 
-def omitted(log: AnswerLog) -> np.ndarray:
-    """The rows that were left blank, and so count as wrong."""
-    return (log.correct == 0) & (log.option == UNKNOWN) & (len(log.catalog.options) > 0)
-
-
 def outcome_matrix(log: AnswerLog) -> sparse.csr_array:
     """[students, 2 * questions]: a 1 for each answer, in its question's column for wrong or for right."""
     shape = len(log.catalog.students), 2 * len(log.catalog.questions)
@@ -60,7 +55,7 @@ def exam_summary(log: AnswerLog) -> pd.Series:
     by_question = outcomes.sum(axis=0).reshape(-1, 2)
     scores, by_question = pd.Series(right[asked > 0]), by_question[by_question.any(axis=1)]
     students, questions, shares = len(scores), len(by_question), scores / asked[asked > 0]
-    summary = {"students": students, "questions": questions, "omitted": omitted(log).sum()}
+    summary = {"students": students, "questions": questions, "omitted": log.omitted.sum()}
     summary |= {"mean_share_right": shares.mean(), "sd_share_right": shares.std()}
     if len(log) >= NEARLY_ALL * students * questions > 0:
         summary |= scores.agg(["mean", "median", "std", "min", "max"]).rename({"std": "sd"}).to_dict()

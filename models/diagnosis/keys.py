@@ -37,23 +37,33 @@ def key_probabilities(right: np.ndarray, wrong: np.ndarray, abilities: np.ndarra
     question, choice = np.nonzero((chosen > 0) | (np.arange(options + 1) == options))
     own, everybody = counts[question, choice], counts.sum(axis=1)[question]
     fit = (own @ np.log(curves) + (everybody - own) @ np.log1p(-curves) + prior).astype(np.float32)
-    best, evidence = fit.max(axis=1), np.full(chosen.shape, -np.inf)
-    evidence[question, choice] = best + np.log(np.exp((fit - best[:, None]).clip(-30)).sum(axis=1))
-    evidence += _any_split(chosen)
-
-    share = WRONG_KEYS
-    for _ in range(10):
-        rivals = softmax(evidence + np.log([*[share / (options - 1)] * options, 1 - share]), axis=1)[:, :-1]
-        share = (rivals.sum() + WRONG_KEYS * IMAGINED_QUESTIONS) / (len(rivals) + IMAGINED_QUESTIONS)
-    found[judged] = rivals
+    best, evidence = fit.max(axis=1, keepdims=True), np.full((*chosen.shape, len(FLOORS)), -np.inf)
+    by_floor = np.exp((fit - best).clip(-30)).reshape(len(fit), len(FLOORS), -1).sum(axis=2)
+    evidence[question, choice] = best + np.log(by_floor)
+    found[judged] = _posterior(evidence + _any_split(chosen)[..., None])[:, :-1]
     return found
 
 
+def _posterior(evidence: np.ndarray) -> np.ndarray:
+    """From log evidence [questions, choices, floors] to each choice's probability. The stated key is the last choice.
+
+    How often keys are wrong, and how often guessing pays, are learned from the log by EM.
+    """
+    questions, rivals = len(evidence), evidence.shape[1] - 1
+    share, floors = WRONG_KEYS, FLOOR_PRIOR
+    for _ in range(10):
+        prior = np.outer([*[share / (rivals - 1)] * rivals, 1 - share], floors)
+        posterior = softmax(evidence + np.log(prior), axis=(1, 2))
+        share = (posterior[:, :-1].sum() + WRONG_KEYS * IMAGINED_QUESTIONS) / (questions + IMAGINED_QUESTIONS)
+        floors = (posterior.sum(axis=(0, 1)) + FLOOR_PRIOR) / (questions + 1)
+    return posterior.sum(axis=2)
+
+
 def _plausible_curves(abilities: np.ndarray, share_right: float, options: int) -> tuple[np.ndarray, np.ndarray]:
-    """[bands, curves]: the probabilities of choosing a true key. Also each curve's log prior."""
-    slope, floor, easiness = np.meshgrid(SLOPES, FLOORS / options, EASINESS, indexing="ij")
+    """[bands, curves]: the probabilities of choosing a true key. Also each curve's log prior, given its floor."""
+    floor, slope, easiness = np.meshgrid(FLOORS / options, SLOPES, EASINESS, indexing="ij")
     usual = logit(np.clip((share_right - floor) / (1 - floor), 0.05, 0.95))
-    prior = np.log(np.outer(SLOPE_PRIOR, FLOOR_PRIOR))[..., None] - ((easiness - usual) / EASINESS_SD) ** 2 / 2
+    prior = np.log(SLOPE_PRIOR)[:, None] - ((easiness - usual) / EASINESS_SD) ** 2 / 2
     curves = floor + (1 - floor) * expit(np.multiply.outer(abilities, slope) + easiness)
     return curves.reshape(len(abilities), -1), prior.ravel()
 

@@ -7,7 +7,7 @@ import pandas as pd
 from numba import njit
 
 from ...data.log import UNKNOWN, AnswerLog, Catalog
-from .classical import correlation, first_answers, omitted, outcome_matrix, point_biserials
+from .classical import correlation, first_answers, outcome_matrix, point_biserials
 from .irt import GRID, Curves, Posterior, fit_2pl, fit_pooled, outcome_codes
 from .keys import key_probabilities
 
@@ -16,7 +16,7 @@ BANDS = BAND * (np.arange(-10, 10) + 0.5)
 """The middle of each band of ability, relative to a question's students."""
 CLEAR = 2.5
 """Strong students fail a question more if the trend is this many standard errors."""
-WORTH_A_LOOK = 0.25
+WORTH_A_LOOK = 0.2
 """A key is flagged if it is wrong with this probability: a look costs less than marking a class wrongly."""
 LEAST_SLOPE, FARTHEST = 0.1, 6.0
 
@@ -55,7 +55,7 @@ def _table(log: AnswerLog, pooled: Curves, first: AnswerLog, curves: Curves, stu
         "irt_difficulty": (-curves.easiness / curves.slope.clip(LEAST_SLOPE)).clip(-FARTHEST, FARTHEST),
         "students": asked,
         "right": passed.sum(axis=1),
-        "omitted": np.bincount(first.question[omitted(first)], minlength=len(asked)),
+        "omitted": np.bincount(first.question[first.omitted], minlength=len(asked)),
         "point_biserial": with_total,
         "point_biserial_rest": with_rest,
         "strong_fail_more": correlation(failed @ powers, passed @ powers) * np.sqrt(asked) < -CLEAR,

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.log import AnswerLog
-from .classical import omitted, outcome_matrix, raw_scores
+from .classical import outcome_matrix, raw_scores
 from .irt import Curves, infer_abilities
 
 
@@ -16,7 +16,7 @@ def student_table(first: AnswerLog, curves: Curves) -> pd.DataFrame:
         "student": first.catalog.students,
         "questions": questions,
         "right": right,
-        "omitted": np.bincount(first.student[omitted(first)], minlength=len(right)),
+        "omitted": np.bincount(first.student[first.omitted], minlength=len(right)),
         "share_right": right / questions.clip(1),
         "ability": posterior.ability.astype(float),
         "ability_se": np.sqrt(posterior.variance, dtype=float),

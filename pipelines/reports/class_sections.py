@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.log import UNKNOWN, AnswerLog, Catalog
-from ...models.diagnosis.classical import first_answers, omitted
+from ...models.diagnosis.classical import first_answers
 from ...models.diagnosis.questions import naturally
 from .diagnosis import Diagnosis
 from .page import SHOWN, Bars, Cell, Part, Section, Table
@@ -67,13 +67,14 @@ def _by_question(students: pd.DataFrame, questions: pd.DataFrame, first: AnswerL
     catalog, options = first.catalog, first.catalog.options
     wrong = [*(Cell(label[:3], 0, "wrong") for label in options), Cell("–", -1, "omitted")]  # noqa: RUF001
     kinds = np.array([*wrong, Cell("✓", 1, "right"), Cell("✗", 0, "wrong")])
-    kind = np.select([first.correct == 1, omitted(first), first.option == UNKNOWN], [-2, -3, -1], first.option)
+    kind = np.select([first.correct == 1, first.omitted, first.option == UNKNOWN], [-2, -3, -1], first.option)
     answers = pd.Series(kinds[kind], [catalog.students[first.student], catalog.questions[first.question]])
     footer = {"right": (questions.right / questions.students).map(Cell.share)}
     words = "✓ is right and ✗ is wrong."
     if len(options):
         footer = {"key": questions.key.fillna("").str[:3]} | footer
-        words = "✓ is right. A wrong answer shows the option chosen, or a dash if it was left blank."
+        words = "✓ is right, and a wrong answer shows the option chosen."
+    words += " A dash is an answer left blank." * bool(first.omitted.any())
     grid = answers.unstack().reindex(columns=questions.index)
     tables = _grids(students, grid, pd.DataFrame(footer).T, QUESTIONS_ACROSS, widest_label=3)
     return Section("Students by question", [f"{words} Click a heading to sort.", *tables], wide=True)

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logsumexp, softmax
 
+from answercast.data.log import UNKNOWN
 from answercast.data.readers.reading import read_dataset
 from answercast.data.readers.schema import Schema
 from answercast.data.timeline import Timeline
@@ -21,6 +24,8 @@ def as_rows(**sheets):
 
 def diagnosed(source):
     log = read_dataset(source, Schema()).log
+    if len(log.catalog.options):
+        log = replace(log, omitted=log.option == UNKNOWN)
     timeline = Timeline(log.take(log.timeline_order()), "fill")
     return diagnose(fit_diagnosis(timeline), timeline)
 

@@ -1,12 +1,14 @@
 import base64
 import hashlib
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import answercast
+from answercast.data.log import UNKNOWN
 from answercast.pipelines.reports.class_sections import class_part
 from answercast.pipelines.reports.diagnosis import diagnose, fit_diagnosis
 from answercast.pipelines.reports.page import write_parts
@@ -31,6 +33,19 @@ def page(quiz, tmp_path_factory):
     return (run.path / "report.html").read_text("utf-8")
 
 
+@pytest.fixture
+def class_page(timeline_of, tmp_path):
+    """From a DataFrame to the class's part of the report. An answer without an option was left blank."""
+
+    def make(frame):
+        timeline = timeline_of(frame)
+        timeline = replace(timeline, log=replace(timeline.log, omitted=timeline.log.option == UNKNOWN))
+        write_parts(tmp_path / "page", "", [class_part(diagnose(fit_diagnosis(timeline), timeline), timeline.log)])
+        return (tmp_path / "page").read_text("utf-8")
+
+    return make
+
+
 def cells(page, title):
     """The text of each cell in a section, row by row."""
     section = page.split(f"<h2>{title}</h2>")[1].split("</section>")[0]
@@ -51,7 +66,8 @@ def test_the_class_comes_before_the_models_and_no_panel_is_empty(page, quiz):
     assert f"The mean score is {quiz.correct.sum() / 24:.1f}" in page
 
 
-def test_the_grids_show_each_answer_in_natural_order(page):
+def test_the_grids_show_each_answer_in_natural_order(class_page, quiz):
+    page = class_page(quiz)
     head, *rows = cells(page, "Students by question")
     assert head == ["student", "score", *(f"Q{n}" for n in range(1, 13))]
     assert [row[0] for row in rows] == [*(f"s{n}" for n in range(24)), "key", "right"]
@@ -61,8 +77,8 @@ def test_the_grids_show_each_answer_in_natural_order(page):
     assert "s0 (0/4)" in {row[0]: row[2] for row in cells(page, "Who needs help with what")}["sums"]
 
 
-def test_every_question_is_listed_with_its_options(page, quiz):
-    head, *rows = cells(page, "Questions")
+def test_every_question_is_listed_with_its_options(class_page, quiz):
+    head, *rows = cells(class_page(quiz), "Questions")
     table = pd.DataFrame(rows, columns=head).set_index("question")[["A", "B", "C", "blank"]].astype(int)
     assert (table == pd.crosstab(quiz.question, quiz.option.fillna("blank")).loc[table.index]).all(axis=None)
 
@@ -75,7 +91,7 @@ def test_the_policy_allows_the_pages_own_script_and_no_other(page):
 
 
 @pytest.mark.parametrize("change", ["everybody right", "everybody wrong", "one question", "large", "many options"])
-def test_unusual_exams_get_a_page_without_nan(quiz, timeline_of, tmp_path, change):
+def test_unusual_exams_get_a_page_without_nan(quiz, class_page, change):
     frame = {
         "everybody right": quiz.assign(option="A", correct=True),
         "everybody wrong": quiz.assign(option="B", correct=False),
@@ -83,6 +99,4 @@ def test_unusual_exams_get_a_page_without_nan(quiz, timeline_of, tmp_path, chang
         "large": pd.concat(quiz.assign(student=quiz.student + copy) for copy in "abcdefghij"),
         "many options": quiz.assign(option=quiz.option + quiz.question, key=quiz.key + quiz.question),
     }[change]
-    timeline = timeline_of(frame)
-    write_parts(tmp_path / "page.html", "", [class_part(diagnose(fit_diagnosis(timeline), timeline), timeline.log)])
-    assert not re.search(r"\b(nan|None|inf)\b", (tmp_path / "page.html").read_text("utf-8"))
+    assert not re.search(r"\b(nan|None|inf)\b", class_page(frame))
