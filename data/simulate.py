@@ -1,6 +1,8 @@
-"""Simulates a challenge of any size in the official Eedi layout, with the truth behind it."""
+"""Writes simulated answers with the truth behind them: a challenge in the Eedi layout, or a growing school."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ import pandas as pd
 
 from ..errors import InputError
 from .datasets import eedi_layout as layout
+from .datasets.growing_school import draw_growing_school
 from .datasets.responses import Answers, draw_answers, draw_minds, draw_questions, true_mastery
 from .datasets.school import DAY, DAYS, OPTIONS, Classes, Timetable, draw_classes, draw_curriculum, draw_timetable
 
@@ -22,17 +25,46 @@ def simulate(answers: int, out: Path, seed: int = 0, wrong_keys: int = 0) -> Non
     `wrong_keys` much-answered questions are marked against a wrong option. Planting them changes no student's
     choice. `out` must be new, empty or an earlier simulation, which is replaced.
     """
+    with _simulating(answers, out := Path(out), seed):
+        _simulate(answers, out, seed, wrong_keys)
+
+
+def simulate_growing_school(answers: int, out: Path, seed: int = 0) -> None:
+    """Write a school that keeps adding questions and students, who learn and forget.
+
+    `out/train.csv` gets its first `answers` answers, and `out/later.csv` the next quarter as many, with their true
+    probabilities. `out/truth/answers.parquet` has those of both. `out` is as for `simulate`.
+    """
+    with _simulating(answers, out := Path(out), seed):
+        rows = draw_growing_school(answers + answers // 4, np.random.default_rng(seed))
+        _mark(out, {"answers": answers, "seed": seed, "growing": True})
+        rows.to_parquet(out / "truth/answers.parquet")
+        rows[:answers].drop(columns="p_true").to_csv(out / "train.csv", index=False)
+        rows[answers:].to_csv(out / "later.csv", index=False)
+
+
+@contextmanager
+def _simulating(answers: int, out: Path, seed: int) -> Iterator[None]:
+    """Refuse what cannot be simulated or written."""
     if not FEWEST_ANSWERS <= answers <= MOST_ANSWERS:
         raise InputError(f"Cannot simulate {answers:,} answers. Ask for {FEWEST_ANSWERS:,} to {MOST_ANSWERS:,}.")
     if seed < 0:
         raise InputError(f"The seed {seed} is negative. Give 0 or more.")
-    out = Path(out)
     try:
         if out.exists() and not (out / MARKER).is_file() and (out.is_file() or any(out.iterdir())):
             raise InputError(f"{out} is in use, and is not an earlier simulation. Give --out a new or empty folder.")
-        _simulate(answers, out, seed, wrong_keys)
+        yield
     except OSError as error:
         raise InputError(f"Cannot write to {out}: {error}. Free some space, or give --out another folder.") from error
+
+
+def _mark(out: Path, settings: dict[str, int]) -> None:
+    """Record what `out` holds. A simulation of the other kind has other files, which a fit would read with ours."""
+    marker = out / MARKER
+    if marker.is_file() and ("growing" in marker.read_text()) != ("growing" in settings):
+        raise InputError(f"{out} holds a simulation of another kind. Give --out a new or empty folder.")
+    marker.parent.mkdir(parents=True, exist_ok=True)
+    marker.write_text(json.dumps(settings) + "\n")
 
 
 def _simulate(training: int, out: Path, seed: int, wrong_keys: int) -> None:
@@ -48,8 +80,7 @@ def _simulate(training: int, out: Path, seed: int, wrong_keys: int) -> None:
     question_id = rng.permutation(len(questions.key)).astype(np.int32)
     subject_id = 3 + rng.permutation(len(curriculum.subjects()))
 
-    (out / MARKER).parent.mkdir(parents=True, exist_ok=True)
-    (out / MARKER).write_text(json.dumps({"answers": training, "seed": seed, "wrong_keys": wrong_keys}) + "\n")
+    _mark(out, {"answers": training, "seed": seed, "wrong_keys": wrong_keys})
     pd.DataFrame(
         {
             "QuestionId": question_id,

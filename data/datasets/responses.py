@@ -27,7 +27,7 @@ class Questions:
     pull_on_strong: np.ndarray  # [questions, options]: how the pull changes with ability
     misconception: np.ndarray  # [questions, options]: which of the topic's misconceptions leads to the option
 
-    def chance(self, question: np.ndarray, ability: np.ndarray) -> np.ndarray:
+    def probability(self, question: np.ndarray, ability: np.ndarray) -> np.ndarray:
         logit = self.discrimination[question] * (ability - self.difficulty[question])
         knows = 0.5 + 0.5 * np.tanh(0.5 * logit)  # the logistic function, several times faster than expit
         return knows + (1 - knows) * self.guessing[question]
@@ -51,7 +51,7 @@ class Minds:
 class Answers:
     """What happened on each row of a timetable.
 
-    Time and confidence follow the true chance but not the outcome, so no model can beat `p_option` by reading them.
+    Time and confidence follow the true probability but not the outcome, so reading them cannot beat `p_option`.
     """
 
     p_option: np.ndarray  # [rows, options]
@@ -110,21 +110,23 @@ def draw_answers(
 
     shift = _difficulty_shift(questions, question, ability)
     questions = replace(questions, difficulty=questions.difficulty + np.float32(shift))
-    chance = questions.chance(question, ability)
+    p_correct = questions.probability(question, ability)
 
     pull = questions.pull[question] + questions.pull_on_strong[question] * ability[:, None] + minds.habit[student]
     pull += minds.leaning[student[:, None], topic[:, None], questions.misconception[question]]
     is_key = np.arange(OPTIONS) == questions.key[question, None]
     pull[is_key] = -np.inf
-    p_option = softmax(pull, axis=1) * (1 - chance[:, None])
-    p_option[is_key] = chance
+    p_option = softmax(pull, axis=1) * (1 - p_correct[:, None])
+    p_option[is_key] = p_correct
     option = (rng.random((len(student), 1)) > p_option[:, :-1].cumsum(axis=1)).sum(axis=1, dtype=np.int8)
-    return questions, Answers(p_option, option, _draw_times(timetable, form, rng), _draw_confidence(chance, rng))
+    return questions, Answers(p_option, option, _draw_times(timetable, form, rng), _draw_confidence(p_correct, rng))
 
 
 def _difficulty_shift(questions: Questions, question: np.ndarray, ability: np.ndarray) -> float:
     sample = slice(None, None, len(question) // 500_000 + 1)
-    return brentq(lambda by: questions.chance(question[sample], ability[sample] - by).mean() - SHARE_CORRECT, -9, 9)
+    return brentq(
+        lambda by: questions.probability(question[sample], ability[sample] - by).mean() - SHARE_CORRECT, -9, 9
+    )
 
 
 def _draw_times(timetable: Timetable, form: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -134,17 +136,17 @@ def _draw_times(timetable: Timetable, form: np.ndarray, rng: np.random.Generator
     return timetable.start + elapsed.astype(np.int32)
 
 
-def _draw_confidence(chance: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    confidence = 25 * np.round(4 * np.clip(chance + 0.12 + _normal(rng, 0.25, len(chance)), 0, 1))
-    return np.where(rng.random(len(chance)) < 0.1, confidence, np.nan)
+def _draw_confidence(p_correct: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    confidence = 25 * np.round(4 * np.clip(p_correct + 0.12 + _normal(rng, 0.25, len(p_correct)), 0, 1))
+    return np.where(rng.random(len(p_correct)) < 0.1, confidence, np.nan)
 
 
 def true_mastery(
     curriculum: Curriculum, timetable: Timetable, minds: Minds, questions: Questions, answers: Answers
 ) -> pd.DataFrame:
-    """For each subject that a student was set: their mean chance on all its questions, after their last answer.
+    """For each subject that a student was set: their mean probability on all its questions, after their last answer.
 
-    It is the chance of choosing the true key on a day that is neither good nor bad.
+    It is the probability of choosing the true key on a day that is neither good nor bad.
     """
     tags = curriculum.tags()
     tagged = csr_array((np.ones(len(tags), np.float32), (tags["subject"], tags["question"])))
@@ -160,11 +162,11 @@ def true_mastery(
     gained = minds.learned(np.arange(students)[:, None], last[:, None], practice)
     final_ability = minds.ability + gained[:, curriculum.skill_topic]
 
-    def total_chance(ability: np.ndarray) -> np.ndarray:
+    def total_probability(ability: np.ndarray) -> np.ndarray:
         first, second = (ability.T.copy()[skill] for skill in curriculum.skills.T)
-        return (tagged @ questions.chance(every_question, (first + second) / 2)).T
+        return (tagged @ questions.probability(every_question, (first + second) / 2)).T
 
     blocks = np.array_split(final_ability, students * len(every_question) // MASTERY_BLOCK + 1)
-    mastery = np.concatenate([total_chance(block) for block in blocks]) / tagged.sum(axis=1)
+    mastery = np.concatenate([total_probability(block) for block in blocks]) / tagged.sum(axis=1)
     student, subject = (was_set @ tagged.T).nonzero()
     return pd.DataFrame({"student": student, "subject": subject, "mastery": mastery[student, subject]})

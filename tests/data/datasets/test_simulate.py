@@ -112,13 +112,13 @@ def test_true_probabilities_are_calibrated(rows):
         assert (surprise.mean().abs() < 4 * surprise.sem()).all(), name
 
 
-def test_marks_and_true_chances_follow_the_recorded_key(rows):
+def test_marks_and_true_probabilities_follow_the_recorded_key(rows):
     train = rows.dropna(subset="CorrectAnswer")
     assert (train.IsCorrect == (train.AnswerValue == train.CorrectAnswer)).all()
     assert (train.p_correct == np.choose(train.CorrectAnswer.astype(int) - 1, train[P_OPTIONS].to_numpy().T)).all()
 
 
-def test_confidence_tells_nothing_beyond_the_true_chance(rows):
+def test_confidence_tells_nothing_beyond_the_true_probability(rows):
     assert rows.Confidence.corr(rows.p_correct) > 0.4
     assert abs(rows.Confidence.corr(rows.IsCorrect - rows.p_correct)) < 0.03
 
@@ -143,7 +143,7 @@ def test_classmates_sit_a_quiz_together(rows):
     assert dates.days.median() < pd.Timedelta(days=7)
 
 
-def test_mastery_is_the_chance_on_a_subjects_questions(folder, rows, tags):
+def test_mastery_is_the_probability_on_a_subjects_questions(folder, rows, tags):
     set_so_far = rows.merge(tags).groupby(["UserId", "SubjectId"]).p_correct.agg(["mean", "size"])
     mastery = truth(folder, "mastery").set_index(["UserId", "SubjectId"]).mastery.sort_index()
     assert list(mastery.index) == list(set_so_far.index)
