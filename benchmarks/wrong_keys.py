@@ -71,7 +71,7 @@ if __name__ == "__main__":
     sources = {
         "simulated, guessing 0.2": partial(simulated_class, guessing=0.2),
         "simulated, no guessing": partial(simulated_class, guessing=0),
-        "simulated, no guessing, 37% right": partial(simulated_class, guessing=0, difficulty=0.7),
+        "simulated, no guessing, hard": partial(simulated_class, guessing=0, difficulty=0.7),
         **{path: real_classes(path) for path in ("formats/exam-wide.csv", "eedi", "dbe")},
     }
     results, random = [], np.random.default_rng(1)
