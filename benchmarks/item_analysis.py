@@ -4,7 +4,7 @@
     python benchmarks/item_analysis.py PEERS/bin/python
 
 Each tool starts from answers in memory, after a small fit that warms it up, and gives difficulties, discriminations
-and abilities. Ours also fits the pooled curves, and makes the whole of questions.csv and students.csv.
+and abilities. Ours also fits the pooled curves, and makes the whole of questions.csv and scores.csv.
 """
 
 import argparse

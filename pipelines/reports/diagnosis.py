@@ -18,7 +18,7 @@ from ..store.folder import Files
 from ..store.stages import dump_table, restore_table
 from .table_files import write_table
 
-DIAGNOSIS_FILES = ("mastery.csv", "questions.csv", "students.csv", "summary.csv")
+DIAGNOSIS_FILES = ("mastery.csv", "questions.csv", "scores.csv", "summary.csv")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Diagnosis:
         return tuple(self)[place]
 
     def write(self, folder: Path | str) -> list[Path]:
-        """Each table as a CSV file of its name."""
+        """As CSV files. The students go to scores.csv, since students.csv is a name for input."""
         paths = [Path(folder, name) for name in DIAGNOSIS_FILES]
         check_replaceable(paths)
         for table, path in zip([*self, self.students, self.summary.reset_index()], paths, strict=True):

@@ -45,7 +45,7 @@ def test_users_text_stays_text(random_answers, cli, tmp_path):
     page = (run / "report.html").read_text("utf-8")
     assert "<b>" not in page.lower()
     assert html.escape(names[0]) in page
-    for name in ("mastery.csv", "questions.csv", "students.csv"):
+    for name in ("mastery.csv", "questions.csv", "scores.csv"):
         cells = {cell for row in csv.reader((run / name).read_text("utf-8").splitlines()) for cell in row}
         assert {names[0], "'=1+1"} <= cells
         assert "=1+1" not in cells
@@ -64,7 +64,7 @@ def test_diagnosing_a_file_serves_its_students_alone_and_keeps_the_runs_table(fi
     table = table.pivot(index="concept", columns="student", values="mastery")
     assert list(table.columns) == ["ace", "z"]
     assert (table.ace > table.z + 0.2).all()
-    students = pd.read_csv(fill_run.path / "diagnoses/new/students.csv", index_col="student")
+    students = pd.read_csv(fill_run.path / "diagnoses/new/scores.csv", index_col="student")
     assert students.right.to_dict() == {"ace": 8, "z": 0}
     assert cli("diagnose", fill_run.path)[0] == 0
     assert (fill_run.path / "mastery.csv").read_bytes() == before
