@@ -136,6 +136,11 @@ class Model(ABC, Generic[SettingsT]):
         self.curve: list[float] = []
         """The validation loss at each check during training."""
 
+    @classmethod
+    def for_size(cls, answers: int) -> dict[str, Any]:
+        """Where a log of this size departs from the defaults. The preset and the user's settings come first."""
+        return {}
+
     @abstractmethod
     def fit(self, train_on: Examples, valid: Examples) -> None:
         """Learn from `train_on`, and stop when `valid` no longer improves."""

@@ -2,6 +2,7 @@
 
 from ..data.timeline import Timeline
 from ..errors import InputError
+from ..models import model_class
 from .settings import Settings
 
 FOLDS = {"fast": (5, 1), "default": (5, 3), "best": (10, 3), "paper": (5, 1)}
@@ -41,7 +42,16 @@ def plan(settings: Settings, training: Timeline, students: int, source: str) -> 
         decided["bagging"] = preset == "best" or (not training.forecasts and 1 < trained < folds)
     if preset == "fast" and not settings.models and training.forecasts and answers >= RECURRENT_ANSWERS:
         decided["models"] = ["lstm"]
-    return settings.model_copy(update=decided).with_models()
+    return _sized(settings.model_copy(update=decided), min(answers, settings.max_rows)).with_models()
+
+
+def _sized(settings: Settings, answers: int) -> Settings:
+    """With the models' settings that follow the size of the log. The `paper` preset has its own sizes."""
+    model = dict(settings.model)
+    for name in settings.with_models().model if settings.preset != "paper" else []:
+        kind = model_class(name)
+        model[name] = kind.for_size(answers) | kind.PRESETS.get(settings.preset, {}) | model.get(name, {})
+    return settings.model_copy(update={"model": model})
 
 
 def _unit(settings: Settings, training: Timeline) -> str:

@@ -1,7 +1,7 @@
 """The common part of the networks that read a row's features and its student's history."""
 
 from abc import abstractmethod
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from .network import NetworkSettings, Scaler, Shape, TorchModel, summed_loss, ta
 from .training import seeded, train
 
 PREDICT_BATCH_ROWS = 2048
+LARGE = 300_000
 
 
 class HistorySettings(NetworkSettings):
@@ -65,15 +66,20 @@ class HistoryModel(TorchModel[SettingsT]):
     COST = 2.0
     PRESETS: ClassVar = {"best": {"epochs": 30, "patience": 2, "learning_rate": 3e-3}}
     SPACE: ClassVar = {
-        "learning_rate": Range(1e-3, 1.5e-2),
-        "table_decay": Range(20.0, 400.0),
+        "learning_rate": Range(1e-3, 8e-3),
+        "table_decay": Range(5.0, 400.0),
         "weight_decay": Range(0.01, 0.5),
         "dropout": Range(0.0, 0.4),
         "hidden": [32, 64, 128, 192],
-        "width": [16, 32, 48],
+        "width": [16, 32, 64, 96],
         "batch_rows": [512, 1024, 2048],
     }
     network: HistoryNetwork
+
+    @classmethod
+    def for_size(cls, answers: int) -> dict[str, Any]:
+        """A large log needs less decay, and gains by a slower rate."""
+        return {"table_decay": 20.0, "learning_rate": 3e-3} if answers >= LARGE else {}
 
     def adapt(self, rows: RowTensors) -> None:
         """Set the parts of a new network that follow from the training rows rather than from gradients."""

@@ -3,12 +3,15 @@
 The two directions never meet before the target reads them, so no state that it reads has passed its own label.
 """
 
+from typing import Any, ClassVar
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from .batches import Batch, RowTensors
 from .devices import full_precision
+from .history import LARGE
 from .network import Shape
 from .tokens import TokenModel, TokenNetwork, TokenSettings
 
@@ -45,6 +48,11 @@ def _along(values: Tensor, places: Tensor) -> Tensor:
 
 class LSTM(TokenModel[TokenSettings]):
     Settings = TokenSettings
+    PRESETS: ClassVar = TokenModel.PRESETS | {"fast": {"epochs": 3, "width": 32, "margin": 16, "dropout": 0.0}}
+
+    @classmethod
+    def for_size(cls, answers: int) -> dict[str, Any]:
+        return super().for_size(answers) | ({"width": 64} if answers >= LARGE else {})
 
     def build(self, shape: Shape) -> LSTMNetwork:
         return LSTMNetwork(shape, self.settings)
