@@ -48,7 +48,9 @@ class Trees(Model[TreeSettings]):
         "random_splits": [True, False],
     }
     PRESETS: ClassVar = {
-        "fast": {"learning_rate": 0.15, "patience": 10, "column_share": 0.3, "random_splits": False},
+        "fast": {
+            "skip": ("peers",), "learning_rate": 0.15, "patience": 10, "column_share": 0.3, "random_splits": False,
+        },
         "best": {"learning_rate": 0.04, "patience": 80},
         # LightGBM's own defaults on the 17 features
         "paper": {

@@ -12,13 +12,14 @@ from torch import Tensor, nn
 
 from ..base import Runtime
 from .devices import mixed_precision
+from .optimiser import Adam
 
 Batch = TypeVar("Batch")
 
 STEPS_BETWEEN_CHECKS = 1000
 """A longer epoch is checked part of the way too."""
-FEWEST_STEPS = 24
-"""Batches shrink until an epoch has this many."""
+FEWEST_STEPS, SMALLEST_BATCH = 24, 128
+"""Batches shrink until an epoch has this many steps, or a batch this many rows."""
 
 
 class TrainingSettings(BaseModel):
@@ -35,7 +36,7 @@ class TrainingSettings(BaseModel):
     """Decoupled decay of the other matrices."""
 
     def rows_per_batch(self, rows: int) -> int:
-        return max(min(self.batch_rows, rows // FEWEST_STEPS), 16)
+        return min(self.batch_rows, max(rows // FEWEST_STEPS, SMALLEST_BATCH))
 
 
 @contextmanager
@@ -73,7 +74,7 @@ def train(
 
     `batches` gives one epoch. `loss` takes a batch and the share of the epochs that has passed.
     """
-    optimiser = _optimiser(network, rows, settings)
+    optimiser = Adam(network, settings.learning_rate, settings.table_decay / rows, settings.weight_decay)
     weights = [parameter.data for parameter in network.parameters()]
     average, best = [weight.clone() for weight in weights], [weight.clone() for weight in weights]
     steps_per_check = min(len(batches()), STEPS_BETWEEN_CHECKS)
@@ -99,7 +100,6 @@ def train(
     for step, (batch, progress) in enumerate(stream, start=1):
         with precision:
             value = loss(batch, progress)
-        optimiser.zero_grad()
         value.backward()
         optimiser.step()
         torch._foreach_lerp_(average, weights, min(max(1.5 / steps_per_check, 5 / step), 1))
@@ -111,18 +111,3 @@ def train(
     torch._foreach_copy_(weights, best)
     network.eval()
     return curve
-
-
-def _optimiser(network: nn.Module, rows: int, settings: TrainingSettings) -> torch.optim.Optimizer:
-    tables = [module.weight for module in network.modules() if isinstance(module, nn.Embedding)]
-    others = [parameter for parameter in network.parameters() if not any(parameter is table for table in tables)]
-    groups: list[dict] = [
-        {"params": tables, "weight_decay": settings.table_decay / rows},
-        {
-            "params": [p for p in others if p.ndim > 1],
-            "weight_decay": settings.weight_decay,
-            "decoupled_weight_decay": True,
-        },
-        {"params": [p for p in others if p.ndim <= 1]},
-    ]
-    return torch.optim.Adam(groups, settings.learning_rate, betas=(0.9, 0.99), fused=True)

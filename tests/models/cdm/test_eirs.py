@@ -49,7 +49,9 @@ def test_the_vectorised_loss_and_its_gradient_equal_a_row_by_row_reference(log, 
     torch.manual_seed(0)
     sizes = {"questions": list(range(QUESTIONS)), "concepts": CONCEPTS, "options": 0}
     kind = model_class(name)
-    backbone = kind(kind.Settings(), Runtime()).build(Shape(ids={}, numbers=[], clock="none", forecasts=False, **sizes))
+    backbone = kind(kind.Settings(), Runtime()).build(
+        Shape(ids={}, numbers=[], of_answer=[], gaps=[], clock="none", forecasts=False, **sizes)
+    )
     for parameter in backbone.parameters():
         parameter.data.normal_(0, 0.7)
     vectors = torch.randn(STUDENTS, backbone.traits, requires_grad=True)

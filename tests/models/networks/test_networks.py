@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ from answercast.models.networks.autoint import SubjectHistory
 from answercast.models.networks.batches import as_rows, make_batches
 from answercast.models.networks.bst import BST, BSTNetwork, BSTSettings
 from answercast.models.networks.network import Scaler, Shape
+from answercast.models.networks.optimiser import Adam
 from answercast.models.networks.training import TrainingSettings, train
 
 
@@ -82,3 +85,21 @@ def test_training_stops_early_and_keeps_the_weights_that_validated_best():
     )
     assert len(curve) == np.argmin(curve) + 1 + settings.patience
     assert line.weight.item() == pytest.approx(1, abs=0.15)
+
+
+def test_the_optimiser_equals_torchs_own():
+    torch.manual_seed(0)
+    ours = torch.nn.Sequential(torch.nn.Embedding(5, 3), torch.nn.Linear(3, 1))
+    theirs, ids = copy.deepcopy(ours), torch.tensor([0, 2, 2])
+    groups = [
+        {"params": [theirs[0].weight], "weight_decay": 0.2},
+        {"params": [theirs[1].weight], "weight_decay": 0.3, "decoupled_weight_decay": True},
+        {"params": [theirs[1].bias]},
+    ]
+    mine, reference = Adam(ours, 0.1, 0.2, 0.3), torch.optim.Adam(groups, 0.1, betas=(0.9, 0.99))
+    for _ in range(4):
+        reference.zero_grad()
+        for network, optimiser in ((ours, mine), (theirs, reference)):
+            network(ids).square().sum().backward()
+            optimiser.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
