@@ -18,8 +18,9 @@ from answercast.data.readers.reading import read_dataset
 from answercast.data.readers.schema import Schema
 from answercast.data.timeline import Timeline
 from answercast.ensemble.metrics import row_losses
-from answercast.features.ability import ability_columns
-from answercast.features.difficulty import fit_rasch, question_columns, topics
+from answercast.features.driver import FeatureMaker
+from answercast.features.families.ability import Ability
+from answercast.features.families.difficulty import Difficulty
 
 TRAIN, TEMPLATE = "data/train_data/train_task_1_2.csv", "starter_kit/submission_templates/submission_task_1_2.csv"
 IDS = ["UserId", "QuestionId"]
@@ -29,9 +30,9 @@ def rasch(data):
     """The test rows' chances by a regularised Rasch model with concepts."""
     log = read_dataset(data, Schema()).log
     timeline = Timeline(log := log.take(log.timeline_order()), "fill")
-    tables = {name: table[None] for name, table in fit_rasch(log.take(log.labelled)).tables.items()}
-    easiness = question_columns(tables, log, np.zeros(len(log), int))["easiness"]
-    logit = ability_columns(timeline, easiness, topics(log), tables["spread"][0, [1, 3]])["rasch"]
+    families, fold = {"difficulty": Difficulty(), "ability": Ability()}, np.ones(len(log), np.int8)
+    maker = FeatureMaker.fit(timeline, fold, 2, families=families)  # fold 0 has nobody, so it learns from all
+    logit = maker.context(timeline, fold, 0)["ability"]["rasch"]
     ids = {
         "UserId": log.catalog.students.astype(int)[log.student],
         "QuestionId": log.catalog.questions.astype(int)[log.question],

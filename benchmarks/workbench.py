@@ -9,16 +9,17 @@ from answercast.ensemble.folds import split
 from answercast.models import model_class
 from answercast.models.base import Runtime
 from answercast.pipelines.prepare import prepare
+from answercast.pipelines.runtime.messages import quietly
 from answercast.pipelines.runtime.screen import Screen
 from answercast.pipelines.settings import Settings
 
 
 def training_set(data):
     """`data` is a path, or a number of answers to simulate. The sealed holdout's labels are not in it."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, quietly(True):
         if isinstance(data, int):
             simulate(data, data := Path(folder))
-        problem = prepare(data, None, Settings.gather(None, {"models": "lightgbm"}), Screen(quiet=True))
+        problem = prepare(data, None, Settings(models=["lightgbm"], folds=5), Screen(quiet=True))
     threads = problem.settings.cores
     return problem.training_set(problem.fit_features(threads), threads)
 

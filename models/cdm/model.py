@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 from pydantic import Field
+from scipy.special import logit
 from torch import Tensor, nn
 
 from ...data.log import UNKNOWN, Catalog
@@ -59,14 +60,14 @@ class CDM(TorchModel[CDMSettings]):
     def fit(self, train_on: Examples, valid: Examples) -> None:
         settings, device, inputs, labelled = self.settings, self.runtime.device, train_on.inputs, train_on.outcomes.rows
         log, outcomes = inputs.timeline.log.take(labelled), train_on.outcomes.take(labelled)
-        start = starting_point(inputs.features, from_base=False).take(labelled)
+        start = _start(inputs).take(labelled)
         student, students = pd.factorize(log.student)
         with seeded(self.runtime):
             self.start(Shape.of(inputs, self))
             backbone, code = self.network, self.shape.question_codes(log.question)
             everything = self._table_rows(log.catalog, np.array([UNKNOWN, *self.shape.questions]))
             numbers = self.shape.numbers_of(inputs.features)[labelled]
-            arrays = (student, code + 1, numbers, outcomes.correct, outcomes.wrong_option, start.wrong)
+            arrays = (student, code + 1, numbers, outcomes.correct, outcomes.wrong_option, *start)
             columns = [tensor(array, device) for array in arrays]
             backbone.scaler.adapt(numbers)
             columns[2] = backbone.scaler(columns[2])
@@ -78,13 +79,13 @@ class CDM(TorchModel[CDMSettings]):
                 return pick(vectors.weight[:, 0], (student[..., None] + 1) * backbone.traits + slots)
 
             def loss(rows: Tensor, progress: float) -> Tensor:
-                student, question, numbers, correct, option, first_wrong = (pick(c, rows) for c in columns)
+                student, question, numbers, correct, option, offset, first_wrong = (pick(c, rows) for c in columns)
                 bank = backbone.describe(*everything)
                 asked = bank.pick(question)
                 own = traits(student, asked.slots)
                 score = backbone.score(own, asked)
-                logit = score + backbone.shift(numbers)
-                total = summed_loss(logit, backbone.wrong(own, question) + first_wrong, correct, option) / len(rows)
+                shifted = score + offset + backbone.shift(numbers)
+                total = summed_loss(shifted, backbone.wrong(own, question) + first_wrong, correct, option) / len(rows)
                 if not settings.ranking:
                     return total
                 count = max(round(len(rows) * settings.ranked_share), 1)
@@ -119,8 +120,9 @@ class CDM(TorchModel[CDMSettings]):
 
     def infer(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
         backbone, timeline, device = self.network, inputs.timeline, self.runtime.device
-        start = starting_point(inputs.features, from_base=False)
-        shift = backbone.shift(backbone.scaler(tensor(self.shape.numbers_of(inputs.features), device))).cpu().numpy()
+        start = _start(inputs)
+        numbers = backbone.scaler(tensor(self.shape.numbers_of(inputs.features), device))
+        shift = backbone.shift(numbers).cpu().numpy() + start.logit
         place, questions = pd.factorize(timeline.log.question)
         question, concepts = self._table_rows(timeline.log.catalog, questions)
         bank: ItemParameters = backbone.describe(question, concepts)
@@ -142,3 +144,10 @@ class CDM(TorchModel[CDMSettings]):
         score = backbone.score(traits, asked).cpu().numpy() + shift[wanted]
         wrong = backbone.wrong(traits, question[at]) + tensor(start.wrong[wanted], device)
         return Prediction(soften(score, score_variance), wrong.log_softmax(1).cpu().numpy())
+
+
+def _start(inputs: Inputs) -> Prediction:
+    """By the calendar, a question's own parameters add to what is known of it as of the row's time."""
+    if inputs.timeline.by_calendar:
+        return Prediction(logit(inputs.features.prior), inputs.features.wrong)
+    return starting_point(inputs.features, from_base=False)
