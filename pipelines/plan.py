@@ -7,9 +7,8 @@ from .settings import Settings
 
 FOLDS = {"fast": (5, 1), "default": (5, 3), "best": (10, 3), "paper": (5, 1)}
 """Model folds, and table folds in each."""
-TRAINED_ANSWERS = {"fast": 40_000, "default": 350_000, "best": 20_000_000, "paper": 7_500_000}
-"""As many folds are trained as fit in this many answers, and at least one. A forecast gains less by folds."""
-FORECAST_SHARE = 0.5
+TRAINED_ANSWERS = {"fast": 40_000, "default": 140_000, "best": 20_000_000, "paper": 7_500_000}
+"""As many folds are trained as fit in this many answers, and at least one."""
 FEWEST_FOR_FOLDS = 3_000
 """On a smaller log the models hardly move the baseline, so one fold is trained."""
 RECURRENT_ANSWERS = 400_000
@@ -27,7 +26,7 @@ def plan(settings: Settings, training: Timeline, students: int, source: str) -> 
     if unit != "time" and students < 2:
         raise InputError(f"{source}: one student has nearly all the answers. A fit needs answers from several.")
 
-    affordable = round(TRAINED_ANSWERS[preset] * (FORECAST_SHARE if training.forecasts else 1) / answers)
+    affordable = round(TRAINED_ANSWERS[preset] / answers)
     trained = 1 if answers < FEWEST_FOR_FOLDS and preset in ("fast", "default") else max(affordable, 1)
     folds, tables = (5, 1) if answers >= LARGE else FOLDS[preset]
     if affordable <= 1 and preset == "default":  # the only model learns from nine tenths

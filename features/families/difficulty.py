@@ -14,7 +14,7 @@ from ..arrays import (
 )
 from ..context import Context
 from ..family import Family
-from ..online import COUNT, MEAN, RECENT, RESIDUAL, VARIANCE, OnlineModel, Stream, Term, fit_constants
+from ..online import COUNT, MEAN, RECENT, RESIDUAL, VARIANCE, OnlineModel, Stream, Term, fit_constants, pair_keys
 from ..rasch import fit_rasch
 from .paths import path_keys
 from .state import STUDENT_TERMS, practice, student_terms
@@ -97,6 +97,7 @@ class OnlineDifficulty(Family):
             "overall": Term(np.zeros(len(log), np.int64), 0.5, drift=1e-5),
             "question": Term(log.question, 0.7, drift=1e-3),
             "concept": Term(context.concepts, 0.3),
+            "discrimination": Term(pair_keys(log.question, _ability_band(context)), 0.05),
         }
         terms |= {name: Term(log.categories[name], 0.1) for name in ("group", "quiz") if name in log.categories}
         terms |= {name: Term(keys, 0.1) for name, keys in path_keys(context).items()}
@@ -111,6 +112,13 @@ class OnlineDifficulty(Family):
 def fitted_probability(context: Context) -> np.ndarray:
     """While a fold is fitted: each row's probability from its question and its student's overall ability."""
     return expit(context.easiness + context.tables["difficulty"]["ability"][context.log.student]).astype(np.float32)
+
+
+def _ability_band(context: Context) -> np.ndarray:
+    """One of four, by the student's share of right answers so far."""
+    log = context.log
+    right, answers = context.timeline.totals(np.column_stack([log.correct == 1, log.labelled])).T
+    return np.digitize((right + 3.25) / (answers + 5), [0.55, 0.68, 0.8])
 
 
 def _prior(easiness: np.ndarray, variance: np.ndarray) -> np.ndarray:

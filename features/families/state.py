@@ -8,7 +8,7 @@ from ..family import Family
 from ..online import COUNT, IDLE, MEAN, STATISTICS, OnlineModel, Stream, Term, fit_constants, pair_keys
 
 DAY = 86_400.0
-STUDENT_TERMS = ("student", "skill", "memory", "form")
+STUDENT_TERMS = ("student", "skill", "memory", "form", "spell")
 
 
 class State(Family):
@@ -43,14 +43,17 @@ class State(Family):
 
 
 def student_terms(context: Context) -> dict[str, Term]:
-    """Effects fade with seconds or, where there is only an order, with answers."""
+    """Form lasts for a sitting, and a good or bad spell for days.
+
+    Effects fade with seconds or, where there is only an order, with answers.
+    """
     log, timed = context.log, context.log.catalog.counts_seconds
     return {
         "student": Term(log.student, 0.5, drift=1e-3),
         "skill": Term(pair_keys(log.student, context.concepts), 0.3, 100 * DAY if timed else 1000.0, 0.01),
         "memory": Term(pair_keys(log.student, log.question), 0.5, 30 * DAY if timed else 300.0, 0.05),
         "form": Term(log.student, 0.15, 3600.0 if timed else 30.0, 0.01),
-    }
+    } | ({"spell": Term(log.student, 0.1, 10 * DAY, 0.01)} if timed else {})
 
 
 def practice(context: Context) -> Columns:
