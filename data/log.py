@@ -35,6 +35,7 @@ class Catalog:
     values: dict[str, pd.Index] = field(default_factory=dict)  # the ids behind each trait and each category
     concept_names: dict[str, str] = field(default_factory=dict)  # by concept id, where the subject table has them
     question_key: np.ndarray = field(default_factory=lambda: np.empty(0, np.int8))  # where stated; may be short
+    other_keys: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by question id: options that are right too
     precision: float = 0.0  # of the training times, in seconds: 86,400 for dates, 60 for minutes; 0 without times
     has_retries: bool = True  # students of the training data answer a question more than once
     has_history: bool = True  # the clock puts a fair share of the training answers after others of their student

@@ -38,6 +38,8 @@ def _suited_mode(dataset: Dataset) -> tuple[Mode, str]:
         return "fill", "the answers have no time or order"
     if not log.catalog.has_history:
         return "fill", "few answers come later than their student's first, so a forecast would have no history"
+    if dataset.is_sheet and not mostly_future(log, rows):
+        return "fill", "a sheet does not say in which order a student's answers were given"
     if not len(rows):
         return "forecast", "the answers are in order and there are no test rows"
     if mostly_future(log, rows):

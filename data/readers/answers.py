@@ -8,7 +8,8 @@ from ..log import UNKNOWN, Clock
 from . import cells
 from .columns import CATEGORY_ROLES, Recognised, require
 from .concepts import ConceptLists, choose_separator, read_concept_lists
-from .outcomes import read_outcomes
+from .keys import OtherKeys, split_keys
+from .outcomes import RIGHT, read_outcomes
 from .schema import Schema
 from .tables import Column, Table
 from .timing import Timing, read_timing
@@ -29,14 +30,16 @@ class ParsedAnswers:
     categories: dict[str, Column]
     numbers: dict[str, np.ndarray]
     members: dict[str, np.ndarray]
+    omitted: np.ndarray
+    other_keys: OtherKeys
 
 
 def parse_answers(
     table: Table, found: Recognised, schema: Schema, numeric: set[str] | None = None, clock: Clock | None = None
 ) -> ParsedAnswers:
     """For a later file, `numeric` names the extra columns that held numbers in training, and `clock` is the run's."""
-    roles = found.roles
-    student, question = (cells.read_ids(table, require(table, roles, role)) for role in ("student", "question"))
+    roles, layout = found.roles, table.conventions
+    question, student = (cells.read_ids(table, require(table, roles, role)) for role in ("question", "student"))
     several = ("student", "question", "answer_id")
     column = {role: table.column(names[0]) for role, names in roles.items() if role not in several}
 
@@ -45,6 +48,11 @@ def parse_answers(
         correct = read_outcomes(column["correct"], schema)
     option = cells.read_options(column["option"], schema.missing) if "option" in column else None
     key = cells.read_options(column["key"], schema.missing) if "key" in column else None
+    key, other_keys = split_keys(question, key, option)
+    omitted = np.zeros(len(table), bool)
+    if "omitted" in column:
+        omitted = column["omitted"].matches(RIGHT) & (correct != 1) & (option.blank if option else True)
+        correct[omitted] = 0
 
     categories = {role: cells.read_categories(column[role]) for role in CATEGORY_ROLES if role in column}
     numbers = {}
@@ -59,15 +67,16 @@ def parse_answers(
 
     concepts = None
     if "concepts" in column:
-        separator = schema.concept_separator or found.export.concept_separator or choose_separator(column["concepts"])
+        separator = schema.concept_separator or layout.concept_separator or choose_separator(column["concepts"])
         concepts = read_concept_lists(column["concepts"], separator)
 
     answer_id = np.zeros(len(table), np.uint64)
     if "answer_id" in roles:
         answer_id = cells.read_answer_ids(table, roles["answer_id"])
-    timing = read_timing(student, column, schema, schema.date_order or found.export.date_order, clock)
+    timing = read_timing(student, column, schema, layout, clock)
     return ParsedAnswers(
         student, question, correct, option, key, timing, answer_id, concepts, categories,
         numbers={name: values.astype(np.float32) for name, values in numbers.items()},
         members={name: cells.read_probabilities(table.column(own)) for name, own in found.members.items()},
+        omitted=omitted, other_keys=other_keys,
     )  # fmt: skip

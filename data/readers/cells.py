@@ -14,6 +14,7 @@ from .tables import Column, Table, matching
 
 MISSING = r"na|n/a|#n/a|<na>|nan|nat|null|\\n|\.|-+"  # but in a column of ids these are names
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?"
+NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
 ROUNDED_ID = r"\d[.,]\d+e\+(1[1-9]|2\d)"
 
 
@@ -31,14 +32,15 @@ def among(column: Column, codes: Iterable[str] | None) -> np.ndarray:
 
 
 def as_first_written(ids: pa.Array) -> pa.Array:
-    """Ids without the `.0` that a float gave them, or the apostrophe that keeps a spreadsheet from running them."""
-    whole = pc.replace_substring_regex(ids, r"(^|\| )(-?\d+)\.0+( |$)", r"\1\2\3")
+    """Ids without a float's `.0`, no-break spaces, or the apostrophe that keeps a spreadsheet from running them."""
+    spaced = pc.replace_substring(ids, NO_BREAK_SPACE, " ")
+    whole = pc.replace_substring_regex(spaced, r"(^|\| )(-?\d+)\.0+( |$)", r"\1\2\3")
     return pc.replace_substring_regex(whole, r"(^|\| )'\s*([=+@-])", r"\1\2")
 
 
 def read_ids(table: Table, names: list[str]) -> Column:
     """Ids as they were written. Those that span several columns are joined with ` | `."""
-    parts = [table.column(name) for name in names]
+    parts = [_with_one_kind_of_space(table.column(name)) for name in names]
     for part in parts:
         part.refuse(
             matching(part.values, ROUNDED_ID),
@@ -49,6 +51,12 @@ def read_ids(table: Table, names: list[str]) -> Column:
     if blank.any():
         parts[0].fail(int(blank.argmax()), "the id is blank. Fill it in, or delete the row.")
     return parts[0] if len(parts) == 1 else _combine(parts)
+
+
+def _with_one_kind_of_space(ids: Column) -> Column:
+    """An id with a no-break space is the one that has an ordinary space there, if the column holds that too."""
+    spaced = pc.replace_substring(ids.values, NO_BREAK_SPACE, " ")
+    return ids if spaced == ids.values else ids.respell(pc.if_else(pc.is_in(spaced, ids.values), spaced, ids.values))
 
 
 def _combine(parts: list[Column]) -> Column:

@@ -15,6 +15,7 @@ from ..log import UNKNOWN, AnswerLog, Catalog, Clock
 from . import cells
 from .answers import ParsedAnswers
 from .concepts import Tree, spellings
+from .keys import OtherKeys
 from .schema import Schema
 from .tables import Column, quoted
 
@@ -57,6 +58,7 @@ def extend_catalog(
         catalog,
         students=students,
         concept_names=catalog.concept_names | tree.names,
+        other_keys={name: keys for answers in tables for name, keys in answers.other_keys.items()} | catalog.other_keys,
         options=_add_options(catalog.options, tables, listed_keys),
         birth=_padded(catalog.birth, students),
         traits={name: _padded(codes, students) for name, codes in catalog.traits.items()},
@@ -100,7 +102,10 @@ def code_answers(answers: ParsedAnswers, catalog: Catalog, schema: Schema, start
 
     option, key = (coded(column, catalog.options, np.int8) for column in (answers.option, answers.key))
     answered = (option != UNKNOWN) | (answers.correct != UNKNOWN)
+    also_right = _among(answers.other_keys, catalog, question, option)
+    also_right |= _among(catalog.other_keys, catalog, question, option) & (key == UNKNOWN)
     key = np.where(answered & (key == UNKNOWN), catalog.question_key[question], key)
+    key[also_right] = option[also_right]
     gradable = (answers.correct == UNKNOWN) & (option != UNKNOWN) & (key != UNKNOWN)
     return AnswerLog(
         catalog,
@@ -122,7 +127,18 @@ def code_answers(answers: ParsedAnswers, catalog: Catalog, schema: Schema, start
         },
         members=answers.members,
         row=row,
+        omitted=answers.omitted,
     )
+
+
+def _among(keys: OtherKeys, catalog: Catalog, question: np.ndarray, option: np.ndarray) -> np.ndarray:
+    """Which rows chose one of their question's `keys`."""
+    if not keys:
+        return np.zeros(len(question), bool)
+    accepted = np.zeros((len(catalog.questions) + 1, len(catalog.options) + 1), bool)
+    for code, labels in zip(_positions(catalog.questions, list(keys)), keys.values(), strict=True):
+        accepted[code, _positions(catalog.options, list(labels))] = True
+    return accepted[question, option] & (option != UNKNOWN)
 
 
 def number_names(schema: Schema, catalog: Catalog) -> list[str]:

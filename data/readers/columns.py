@@ -6,11 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ...errors import InputError
-from .schema import DateOrder, Schema, flag
-from .tables import Table, listed, quoted
-
-Roles = dict[str, list[str]]
-"""The columns that play each role. Only a question or an answer id may take several."""
+from .schema import Schema, flag
+from .tables import Roles, Table, listed, matching, quoted
 
 
 def _ids(nouns: str) -> str:
@@ -19,7 +16,8 @@ def _ids(nouns: str) -> str:
 
 # Patterns for a whole name, after `plain`.
 USUAL_NAMES = {
-    "student": _ids("(anon)?(student|user|learner|pupil|examinee|candidate|participant|person)") + "|uid|stuid|sid",
+    "student": _ids("(anon)?(student|user|learner|pupil|examinee|candidate|participant|person)")
+    + "|uid|stuid|sid|studentfilename",
     "question": _ids("question|item|problem|exercise") + "|qid|exerid|contentid",
     "correct": "(is|was|answered|answer)?correct(ly|ness)?|(is)?right|score|outcome|result|label|success",
     "option": "(chosen|selected|student|user|given)?(option|choice|answer|response)|chosen|selected|answervalue"
@@ -34,14 +32,22 @@ USUAL_NAMES = {
     "quiz": _ids("quiz|assignment|test|exam|assessment"),
     "scheme": _ids("scheme(ofwork)?"),
     "confidence": "confidence(level|rating)?",
+    "omitted": "omitted",
 }
+LOOSE_NAMES = {"student": "id|idstud|subj|name|email(address)?", "correct": "resp|rating|itemscore|points?|marks?|y"}
+"""Names that stand for a role only where nothing else does, and the cells bear it out."""
+
 STUDENT_NAMES = {
     "gender": "gender|sex",
     "premium": "(pupil)?premium(pupil)?",
     "birth": "dateofbirth|birth(date|day)?|dob",
 }
-OUTCOME_ROLES = ("correct", "option", "key")
+OUTCOME_ROLES = ("correct", "option", "key", "omitted")
 CATEGORY_ROLES = ("group", "quiz", "scheme")
+
+SHEET_NEEDS = (
+    "An exam sheet needs a row whose student is 'Key', a key in questions.csv beside it, or only 1 and 0 in its cells."
+)
 
 RECORDED_DURING_ANSWER = re.compile(
     "hint|attempt|tries|retries|duration|elapsed|latency|confiden|firstresponse|firstaction|corrects|overlaptime"
@@ -51,53 +57,11 @@ ABOUT_EARLIER_ANSWER = re.compile("prior(?!it)|prev|preceding|lag")
 
 
 @dataclass(frozen=True)
-class Export:
-    """A platform's own format, which settles what its names alone would leave open."""
-
-    name: str
-    signature: tuple[str, ...]
-    roles: Roles
-    misleading: tuple[str, ...] = ()
-    date_order: DateOrder | None = None
-    concept_separator: str | None = None
-
-
-_STEP = ["Problem Name", "Step Name"]
-EXPORTS = (
-    Export(
-        "an ASSISTments export",
-        signature=("user_id", "problem_id", "assistment_id"),
-        roles={
-            "question": ["problem_id"],
-            "concepts": ["skill_id"],
-            "time": ["start_time"],
-            "answer_id": ["problem_log_id"],
-        },
-        misleading=("answer_id",),  # the option's id, not the answer's
-    ),
-    Export(
-        "a DataShop student-step export",
-        signature=("Anon Student Id", *_STEP),
-        roles={
-            "question": _STEP,
-            "correct": ["First Attempt"],
-            "time": ["First Transaction Time"],
-            "answer_id": ["Anon Student Id", "Problem Hierarchy", *_STEP, "Problem View"],
-        },
-        date_order="mdy",
-        concept_separator="~~",
-    ),
-)
-NO_EXPORT = Export("", signature=(), roles={})
-
-
-@dataclass(frozen=True)
 class Recognised:
     """What the columns of one table were taken for."""
 
     roles: Roles
     extra: dict[str, str] = field(default_factory=dict)  # from the schema's spelling to the table's
-    export: Export = NO_EXPORT
     members: dict[str, str] = field(default_factory=dict)  # spelled as `extra` is
 
     @property
@@ -113,7 +77,7 @@ class Recognised:
         found = "; ".join(f"{role.replace('_', ' ')} = {listed(names)}" for role, names in uses.items())
         used = {name for names in uses.values() for name in names}
         ignored = [name for name in table.cells if name and name not in used]
-        kind = f" ({self.export.name})" if self.export.name else ""
+        kind = f" ({table.conventions.name})" if table.conventions.name else ""
         return [f"{table.source}{kind}: {found}.", *([f"Ignored columns: {listed(ignored)}."] if ignored else [])]
 
 
@@ -135,6 +99,10 @@ def find(table: Table, name: str) -> str | None:
     return next((own for own in table.names if plain(own) == plain(name) != ""), None)
 
 
+def has(table: Table, *names: str) -> bool:
+    return all(find(table, name) for name in names)
+
+
 def fitting(names: list[str], pattern: str) -> list[str]:
     return [name for name in names if re.fullmatch(pattern, plain(name))]
 
@@ -142,14 +110,14 @@ def fitting(names: list[str], pattern: str) -> list[str]:
 def recognise(
     table: Table, schema: Schema, *, required: Collection[str] = (), wanted: tuple[str, ...] = (*USUAL_NAMES,)
 ) -> Recognised:
-    """Give each wanted role a column: the one that the schema names, a known export's, or one with a usual name.
+    """Give each wanted role a column: the one that the schema names, the layout's, or one with a usual name.
 
     The columns that the schema names in its `required` fields must be there.
     """
-    export = next((known for known in EXPORTS if all(find(table, name) for name in known.signature)), NO_EXPORT)
+    layout = table.conventions
     roles = {role: names for role in wanted if (names := _named(table, schema, role, role in required))}
     extra, members = (_further(table, schema, use, use in required) for use in ("extra", "member"))
-    set_aside = {find(table, name) for name in (*(schema.ignore or []), *export.misleading, *members)}
+    set_aside = {find(table, name) for name in (*(schema.ignore or []), *layout.misleading, *members)}
     set_aside.update(name for names in roles.values() for name in names)
     free = [name for name in table.names if name not in set_aside]
     clock_is_chosen = schema.row_order or "order" in roles
@@ -157,8 +125,8 @@ def recognise(
     for role in wanted:
         if role in roles or (role == "time" and clock_is_chosen):
             continue
-        settled = [own for name in export.roles.get(role, []) if (own := find(table, name))]
-        if settled and len(settled) == len(export.roles[role]) and not set(settled) & set(schema.ignore or []):
+        settled = [own for name in layout.roles.get(role, []) if (own := find(table, name))]
+        if settled and len(settled) == len(layout.roles[role]) and not set(settled) & set(schema.ignore or []):
             roles[role] = settled
         elif candidates := _candidates(free, role):
             roles[role] = [_only(table, role, candidates)]
@@ -166,12 +134,28 @@ def recognise(
         if clash := set(columns.values()) & {name for role in OUTCOME_ROLES for name in roles.get(role, [])}:
             raise InputError(f"{table.source}: {listed(clash)} gives the outcome away. Take it out of {flag(use)}.")
     roles = {role: roles[role] for role in wanted if role in roles}
-    return Recognised(roles, _usable(table, extra, roles), export, members)
+    return Recognised(roles, _usable(table, extra, roles), members)
+
+
+def with_loose_names(table: Table, found: Recognised, schema: Schema) -> Recognised:
+    """Fill a missing student with an `id` that repeats, and a missing outcome with a `rating` of only 1 and 0."""
+    taken: set[str | None] = {*(name for names in found.roles.values() for name in names), *found.extra.values()}
+    taken |= {*found.members.values(), *(find(table, name) for name in schema.ignore or [])}
+    roles = dict(found.roles)
+    for role, pattern in LOOSE_NAMES.items():
+        if role in roles or "question" not in roles or (role == "correct" and "option" in roles):
+            continue
+        names = fitting([name for name in table.names if name not in taken], pattern)
+        if len(names) == 1:
+            values = table.column(names[0]).values
+            if 1 < len(values) <= len(table) / 2 if role == "student" else matching(values, r"[01](\.0+)?|na").all():
+                roles[role] = names
+    return replace(found, roles={role: roles[role] for role in USUAL_NAMES if role in roles})
 
 
 def require(table: Table, roles: Roles, role: str) -> list[str]:
     if role not in roles:
-        exam = " An exam sheet needs a row whose student is 'Key', or only 1 and 0 in its cells." * (role == "question")
+        exam = f" {SHEET_NEEDS}" * (role == "question")
         raise InputError(
             f"{table.source} has no {role.replace('_', ' ')} column among {listed(table.names)}. "
             f"Name one with {flag(role)}.{exam}"

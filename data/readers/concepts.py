@@ -75,9 +75,9 @@ def read_concept_lists(column: Column, separator: str | None) -> ConceptLists:
 
 
 def folded(name: str) -> str:
-    """What is the same in every spelling of a concept: any letter case or Unicode form, and `12.0` for `12`."""
+    """What every spelling of a concept shares: any letter case, Unicode form or full stop, and `12.0` for `12`."""
     text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
-    return re.sub(r"^(\d+)\.0+$", r"\1", " ".join(text.split()))
+    return re.sub(r"^(\d+)\.0+$", r"\1", " ".join(text.split()).removesuffix("."))
 
 
 def spellings(names: Iterable[str], known: list[str]) -> dict[str, str]:
@@ -120,7 +120,10 @@ def _texts(column: Column) -> list[str]:
 
 
 def choose_separator(column: Column) -> str | None:
-    """What separates the concepts in a cell. `|` and `,` occur in names, so they need numbers or a plural heading."""
+    """What separates the concepts in a cell. `|` and `,` occur in names, so they need numbers or a plural heading.
+
+    A space needs both.
+    """
     cells = column.values.filter(~matching(column.values, r"\[.*\]"))
     for separator in ("~~", ";", "|", ","):
         mark = re.escape(separator)
@@ -128,7 +131,8 @@ def choose_separator(column: Column) -> str | None:
         of_numbers = matching(lists, rf"\d+(\s*{mark}\s*\d+)+").all()
         if len(lists) and (separator in ("~~", ";") or of_numbers or plain(column.name).endswith("s")):
             return separator
-    return None
+    spaced = matching(cells, r"\d+( \d+)*").all() and matching(cells, ".* .*").any()
+    return " " if spaced and plain(column.name).endswith("s") else None
 
 
 def split_cell(cell: str, separator: str | None) -> list[str]:

@@ -69,6 +69,8 @@ def date_values(values: pa.Array, order: DateOrder | None) -> np.ndarray:
         for short_year, century in ((r"^([0-6]\d-)", r"20\1"), (r"^([7-9]\d-)", r"19\1")):
             turned = pc.replace_substring_regex(turned, short_year, century)
         values = pc.if_else(numeric, turned, values)
+    # The general parser would read GMT+2 as two hours behind.
+    values = pc.replace_substring_regex(values, r"(?:GMT|UTC) ?([+-]\d[\d:]*)$", r"\1")
     # The general parser would complete a bare time or month from today's date.
     texts = pc.if_else(matching(values, FULL_DATE), values, None).to_numpy(zero_copy_only=False)
     seconds = np.full(len(texts), np.nan)

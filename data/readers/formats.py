@@ -1,4 +1,4 @@
-"""Open a text file, workbook, Parquet file or data frame as a table of text."""
+"""Open a text file, workbook, JSON or Parquet file, or data frame as a table of text."""
 
 import json
 import re
@@ -15,15 +15,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import InputError
-from .tables import Table, check_size, distinct_names, unreadable
+from .records import read_json_records
+from .sequences import read_sequence_lines
+from .tables import Table, check_size, distinct_names, filled, unreadable
 from .text import Encoding, read_grid
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
-TABLE_SUFFIXES = TEXT_SUFFIXES + PARQUET_SUFFIXES + WORKBOOK_SUFFIXES
+JSON_SUFFIXES = tuple(f".{name}{packed}" for name in ("jsonl", "jsonlines", "ndjson", "json") for packed in ("", ".gz"))
+TABLE_SUFFIXES = TEXT_SUFFIXES + JSON_SUFFIXES + PARQUET_SUFFIXES + WORKBOOK_SUFFIXES
 
 HEADER_SEARCH = 50  # rows
+WIDE = 6  # columns
 
 DETECTED = Encoding()
 
@@ -67,22 +71,28 @@ def open_table(data: Source | str, encoding: Encoding = DETECTED) -> Table:
     """Read a table. A file loses its empty rows and any title above its header."""
     source = as_source(data)
     if isinstance(source, pd.DataFrame):
-        check_size("the data frame", len(source))
-        cells = [_series_as_text(series) for _, series in source.items()]
-        named = dict(zip(distinct_names(source.columns), cells, strict=True))
-        return Table("the data frame", named, np.arange(1, len(source) + 1, dtype=np.int32))
+        return _frame_as_table("the data frame", source)
     path = source
     if not path.is_file():
         cause = "is a folder" if path.is_dir() else "does not exist"
-        raise InputError(f"{path} {cause}. Give the path of a CSV, TSV, Parquet or xlsx file.")
+        raise InputError(f"{path} {cause}. Give the path of a CSV, TSV, JSON lines, Parquet or xlsx file.")
     try:
         if path.suffix.lower() in PARQUET_SUFFIXES:
             return _read_parquet(path)
         if path.suffix.lower() in WORKBOOK_SUFFIXES:
             return _read_workbook(path)
-        return _read_text(path, encoding)
+        if path.name.lower().endswith(JSON_SUFFIXES):
+            return _frame_as_table(str(path), pd.DataFrame(read_json_records(path), dtype=object))
+        return read_sequence_lines(path) or _read_text(path, encoding)
     except (OSError, pa.ArrowException) as error:
         raise unreadable(path, error) from error
+
+
+def _frame_as_table(source: str, frame: pd.DataFrame) -> Table:
+    check_size(source, len(frame))
+    cells = [_series_as_text(series) for _, series in frame.items()]
+    named = dict(zip(distinct_names(frame.columns), cells, strict=True))
+    return Table(source, named, np.arange(1, len(frame) + 1, dtype=np.int32))
 
 
 def _read_parquet(path: Path) -> Table:
@@ -117,38 +127,41 @@ def _read_text(path: Path, encoding: Encoding) -> Table:
 
 def _below_header(path: Path, grid: list[pa.ChunkedArray], notes: tuple[str, ...]) -> Table:
     """The header is the first row that is about as full, and reaches as far right, as a typical row."""
-    filled = np.array([_filled(cells[:HEADER_SEARCH]) for cells in grid]).T
-    if not filled.any():
+    used = np.array([filled(cells[:HEADER_SEARCH]) for cells in grid]).T
+    if not used.any():
         raise InputError(f"{path} is empty. It needs a header and a row for each answer.")
-    count = filled.sum(axis=1)
-    reach = (filled * np.arange(1, len(grid) + 1)).max(axis=1)
-    candidate = count >= min(2, count.max())
+    count = used.sum(axis=1)
+    reach = (used * np.arange(1, len(grid) + 1)).max(axis=1)
+    candidate = (count >= min(2, count.max())) | ((reach == 2) & (reach.max() == 2))  # row names need no heading
     typical_count, typical_reach = (np.quantile(x[candidate], 0.5, method="lower") for x in (count, reach))
-    row = int((candidate & (count >= typical_count - 1) & (reach >= typical_reach)).argmax())
+    slack = typical_reach >= WIDE  # a title is no longer one cell short of so many
+    row = int((candidate & (count >= typical_count - 1) & (reach >= typical_reach - slack)).argmax())
     table = _table(path, [cells[row].as_py() for cells in grid], [cells[row + 1 :] for cells in grid], notes)
-    if re.fullmatch(r"(#\d+)?", last := table.names[-1]):
-        number = table.row_numbers[_filled(table.cells[last]).argmax()]
+    if re.fullmatch(r"(#\d+)?", last := table.names[-1]) and not _holds_row_names(table, last):
+        number = table.row_numbers[filled(table.cells[last]).argmax()]
         raise InputError(
-            f"{path}, data row {number}: more cells than the header has names. "
-            "Name the column, or put quotes around cells that hold the separator."
+            f"{path}, data row {number}: more cells than the header has names. Name the column that has none, "
+            "which R's write.table puts first, or put quotes around cells that hold the separator."
         )
     return table
 
 
+def _holds_row_names(table: Table, name: str) -> bool:
+    """Whether that column tells all the rows apart, and the first does not."""
+    first, own = (len(table.column(each, checked=False).values) for each in (table.names[0], name))
+    return first < own == len(table)
+
+
 def _table(path: Path, header: list, columns: list[pa.ChunkedArray], notes: tuple[str, ...] = ()) -> Table:
     """A table without its empty rows, or the columns that have neither a name nor a value."""
-    kept = [(name, cells) for name, cells in zip(header, columns, strict=True) if name or _filled(cells).any()]
+    kept = [(name, cells) for name, cells in zip(header, columns, strict=True) if name or filled(cells).any()]
     cells = dict(zip(distinct_names(name for name, _ in kept), (cells for _, cells in kept), strict=True))
     used = np.zeros(len(columns[0]) if columns else 0, bool)
     for column in cells.values():
         if not used.all():
-            used |= _filled(column)
+            used |= filled(column)
     table = Table(str(path), cells, np.arange(1, len(used) + 1, dtype=np.int32), notes=notes)
     return table if used.all() else table.take(np.flatnonzero(used))
-
-
-def _filled(cells: pa.ChunkedArray) -> np.ndarray:
-    return pc.not_equal(pc.utf8_trim_whitespace(cells), "").fill_null(False).to_numpy()
 
 
 def _series_as_text(series: pd.Series) -> pa.ChunkedArray:

@@ -13,10 +13,12 @@ from . import cells
 from .answers import ParsedAnswers, parse_answers
 from .coding import add_keys, code_answers, extend_catalog, number_names, spelled_as
 from .columns import CATEGORY_ROLES, USUAL_NAMES, Recognised, find, recognise
-from .exam import unfold_exam
-from .formats import Source, as_source, open_table
+from .context import Context
+from .formats import Source, as_source
 from .repeats import collapse_repeats, describe_repeats
+from .reshape import as_answers
 from .schema import Schema
+from .stacking import open_answers
 from .tables import Table, listed, quoted
 from .text import Encoding
 
@@ -38,8 +40,8 @@ def read_rows(source: Source, schema: Schema, catalog: Catalog, given: Collectio
     The run's `schema` is a preference, but for the fields that were `given` for this very file.
     """
     source = as_source(source)
-    opened = open_table(source, Encoding(schema.encoding, forced="encoding" in given))
-    table = (unfold_exam(opened, schema) or opened).with_rows()
+    opened = open_answers(source, schema, Encoding(schema.encoding, forced="encoding" in given))
+    table = as_answers(opened, Context.of_run(schema, catalog)).with_rows()
     found = recognise_later(table, schema, catalog, given)
     schema, scale_notes = (schema, []) if "pass_mark" in given else _fit_pass_mark(table, found, schema)
     answers = parse_later(table, found, schema, catalog)
@@ -55,7 +57,7 @@ def read_rows(source: Source, schema: Schema, catalog: Catalog, given: Collectio
         chosen = ~cells.read_options(table.column(found.roles["option"][0]), schema.missing).blank
         if ungraded := int((chosen & ~log.labelled[rows]).sum()):
             notes.append(f"{ungraded:,} rows have an option but no outcome or key, so they do not count as answers.")
-    if table is opened and isinstance(source, pd.DataFrame):
+    if table.cells is opened.cells and isinstance(source, pd.DataFrame):
         labels = dict(zip(table.names, source.columns, strict=True))
         return LaterFile(log, rows, source.copy(), [labels[name] for name in found.id_columns], notes)
     return LaterFile(log, rows, table.to_frame(), found.id_columns, notes)

@@ -15,9 +15,10 @@ from .coding import NO_IDS, add_keys, codes_in, extend_catalog, extended, spelle
 from .columns import STUDENT_NAMES, Recognised, find, fitting, recognise, require
 from .concepts import ConceptLists, Tree, choose_separator, read_concept_lists, read_tree
 from .formats import open_table
+from .keys import split_keys
 from .layouts import Layout
 from .schema import Schema
-from .tables import Column, Table
+from .tables import Column, Table, listed
 from .text import Encoding
 
 YEAR = 365.25 * dates.DAY
@@ -61,6 +62,12 @@ class Metadata:
     def has_keys(self) -> bool:
         return self.questions is not None and "key" in self.questions.columns
 
+    def describe_unlisted(self, question: Column) -> list[str]:
+        ids = pd.Index(question.values.to_pylist(), dtype="str")
+        if self.questions is None or not len(unlisted := ids[self.questions.rows_of(ids) == UNKNOWN]):
+            return []
+        return [f"{self.questions.ids.source} does not list the questions {listed(unlisted, most=5)}."]
+
     def for_answers(self, schema: Schema) -> Schema:
         """The schema without the columns that only these tables have."""
         extra = [name for name in schema.extra or [] if name not in self.extra]
@@ -72,7 +79,7 @@ class Metadata:
             catalog = extend_catalog(empty, parsed, tree=self.tree)
         else:
             catalog = self._with_questions(empty, parsed, self.questions)
-        by_key = (parsed[0].correct == UNKNOWN).all()  # then later answers are graded by the same keys
+        by_key = ((parsed[0].correct == UNKNOWN) | parsed[0].omitted).all()  # then the same keys grade later answers
         for answers in parsed if by_key else parsed[1:]:
             catalog = add_keys(catalog, answers.question, answers.key)
         if self.students is None:
@@ -85,20 +92,22 @@ class Metadata:
     def _with_questions(self, empty: Catalog, parsed: list[ParsedAnswers], table: SideTable) -> Catalog:
         ids = spelled_as(pd.Index(parsed[0].question.values.to_pylist(), dtype="str"), table.ids)
         stated = self.concepts.by_question(ids) if self.concepts else {}
-        listed = {name: stated.get(name, set()) for name in ids.values.to_pylist()}
+        concepts = {name: stated.get(name, set()) for name in ids.values.to_pylist()}
         key = cells.read_options(table.columns["key"]) if self.has_keys else None
-        catalog = add_keys(extend_catalog(empty, parsed, listed, self.tree, key), ids, key)
+        key, other_keys = split_keys(ids, key, parsed[0].option)
+        empty = replace(empty, other_keys=other_keys)
+        catalog = add_keys(extend_catalog(empty, parsed, concepts, self.tree, key), ids, key)
         if not table.extra:
             return catalog
         extras, values = _coded_extras(table, table.rows_of(catalog.questions))
         return replace(catalog, question_extras=extras, values=catalog.values | values)
 
 
-def open_metadata(layout: Layout, train: Table, schema: Schema, encoding: Encoding) -> Metadata:
+def open_metadata(layout: Layout, train: Table, table: Table | None, schema: Schema, encoding: Encoding) -> Metadata:
+    """`table` is that of the questions."""
     questions = students = concepts = None
     extra, elsewhere = [name for name in schema.extra or [] if not find(train, name)], []
-    if layout.questions:
-        table = open_table(layout.questions, encoding)
+    if table is not None:
         questions = _side_table(table, schema, ("question", "concepts", "key"), {}, extra)
         named = {"concepts": schema.concepts, "key": schema.key}
         elsewhere = [role for role, name in named.items() if name and find(table, name) and not find(train, name)]

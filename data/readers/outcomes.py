@@ -14,10 +14,11 @@ RIGHT = rf"true|t|yes|y|correct|right|pass(ed)?|{ONE}"
 WRONG = rf"false|f|no|n|incorrect|wrong|fail(ed)?|hint|{ZERO}"
 HIGH_CODES = (7, 8, 9, 77, 88, 96, 97, 98, 99, 777, 888, 997, 998, 999, 9999)  # as surveys and tests mark an omission
 NO_CODES = "none"
+PASS_MARK_ADVICE = "For partial credit, give the lowest score that counts as right with --pass-mark."
 
 
-def read_outcomes(column: Column, schema: Schema) -> np.ndarray:
-    """1, 0 or UNKNOWN for each row."""
+def read_outcomes(column: Column, schema: Schema, partial: str = PASS_MARK_ADVICE) -> np.ndarray:
+    """1, 0 or UNKNOWN for each row. `partial` is the advice for a score that is neither."""
     column = cells.without_missing(column, schema.missing)
     right, wrong = matching(column.values, RIGHT), matching(column.values, WRONG)
     if schema.pass_mark is not None or not (right | wrong).all():
@@ -34,8 +35,7 @@ def read_outcomes(column: Column, schema: Schema) -> np.ndarray:
         if schema.pass_mark is None:
             column.refuse(
                 ~(right | wrong),
-                "is neither 0 nor 1. For partial credit, give the lowest score that counts as right with --pass-mark. "
-                "List any codes that mean no answer with --missing.",
+                f"is neither 0 nor 1. {partial} List any codes that mean no answer with --missing.",
             )
         else:
             right = np.where(is_score, scores >= schema.pass_mark, right)

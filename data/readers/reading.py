@@ -12,16 +12,20 @@ from ..merge import merge
 from ..profile import count_retries, profiled
 from .answers import ParsedAnswers, parse_answers
 from .coding import code_answers, empty_catalog, extend_catalog
-from .columns import OUTCOME_ROLES, Recognised, recognise
+from .columns import OUTCOME_ROLES, Recognised, recognise, with_loose_names
 from .concepts import NO_SEPARATOR
-from .exam import unfold_exam
+from .context import Context
 from .formats import Source, as_source, open_table
+from .keys import describe_other_keys, version_columns
 from .later import parse_later, read_rows, recognise_later
 from .layouts import Layout, find_layout
 from .metadata import Metadata, add_answer_details, open_metadata
 from .outcomes import unanswered
+from .question_table import open_question_table
 from .repeats import collapse_repeats, describe_repeats
+from .reshape import as_answers
 from .schema import Schema
+from .stacking import open_answers
 from .tables import Table, listed, quoted
 from .text import Encoding
 
@@ -39,30 +43,41 @@ class Dataset:
     notes: list[str]
     id_columns: list[str]  # the student column, then the question columns, of `test_table` if there is one
     tests_are_blanks: bool = False  # the test rows are the training table's rows with a blank outcome
+    is_sheet: bool = False  # the training table had a row for each student
 
 
 def read_dataset(source: Source, schema: Schema, test: Source | None = None) -> Dataset:
-    """Read one table, a folder with a train table, or the official Eedi layout.
+    """Read one table, a folder of tables, or the official Eedi layout.
 
     The test rows are those of `test`, or else of the folder's test table, or else the rows with a blank outcome.
     """
     layout = find_layout(as_source(source))
-    (table, *tests), encoding = _open_answers(layout if test is None else replace(layout, test=[test]), schema)
-    metadata = open_metadata(layout, table, schema, encoding)
+    layout = layout if test is None else replace(layout, test=[test])
+    (table, *tests), questions, encoding = _open_tables(layout, schema)
+    metadata = open_metadata(layout, table, questions, schema, encoding)
     found = recognise(table, metadata.for_answers(schema), required=Schema.model_fields)
+    found = with_loose_names(table, found, schema)
     notes = [*table.notes, *found.describe(table), *metadata.notes]
     if (coded := unanswered(table, found, schema)).any():
         notes.append(f"{coded.sum():,} rows hold a code for no answer (--missing) and were left out.")
         table = table.take(np.flatnonzero(~coded))
 
     train = _parse_training(table, found, schema, metadata)
+    if not schema.question and (version := version_columns(table, found, train.student, train.question, train.key)):
+        found = replace(found, roles=found.roles | {"question": [*found.roles["question"], *version]})
+        train = _parse_training(table, found, schema, metadata)
+        notes.append(
+            f"The keys show several versions of an exam, so each question is kept apart by its {listed(version)}. "
+            "If only the order of the options differs, name the question's own column with --question."
+        )
+    schema = schema.model_copy(update={"blanks": schema.blanks or table.conventions.blanks})
     schema = _settle(schema, found, train, metadata, encoding)
     empty = empty_catalog("order" if schema.row_order else train.timing.clock, train.categories)
     parsed, id_columns = [train], found.id_columns
     if tests:
         known = extend_catalog(empty, [replace(train, concepts=None)])
         test_found = recognise_later(tests[0], metadata.for_answers(schema), known)
-        parsed.append(parse_later(tests[0], test_found.without("correct", "option"), schema, known))
+        parsed.append(parse_later(tests[0], test_found.without("correct", "option", "omitted"), schema, known))
         id_columns = test_found.id_columns
     catalog = metadata.catalog(empty, parsed, schema)
 
@@ -72,6 +87,8 @@ def read_dataset(source: Source, schema: Schema, test: Source | None = None) -> 
         raise InputError(f"{table.source} has no row with an outcome. Name the outcome column with --correct.")
     log = profiled(log)
     notes += [*describe_repeats(len(whole) - len(log)), *_describe(log, found, schema)]
+    notes += metadata.describe_unlisted(train.question)
+    notes += describe_other_keys(catalog.other_keys)
     answers = int(log.labelled.sum())
     if tests:
         if blank := len(log) - answers:
@@ -87,19 +104,21 @@ def read_dataset(source: Source, schema: Schema, test: Source | None = None) -> 
     if hidden := answers - int(log.labelled.sum()):
         notes.append(f"{hidden:,} training answers are also test rows, so their outcomes are not used.")
     frame = test_table.to_frame() if len(test_table) else None
-    return Dataset(log, test_rows, frame, schema, notes, id_columns, tests_are_blanks=not tests)
+    return Dataset(log, test_rows, frame, schema, notes, id_columns, not tests, table.conventions.is_sheet)
 
 
-def _open_answers(layout: Layout, schema: Schema) -> tuple[list[Table], Encoding]:
-    """The training table, the test table if there is one, and how to decode the tables beside them."""
-    first = open_table(layout.train, Encoding(schema.encoding))
+def _open_tables(layout: Layout, schema: Schema) -> tuple[list[Table], Table | None, Encoding]:
+    """The training table and any test table, the table of questions, and how to decode the tables beside them."""
+    first = open_answers(layout.train, schema, Encoding(schema.encoding))
     encoding = Encoding(schema.encoding or first.legacy_encoding, forced=bool(schema.encoding))
-    opened = [first, *(open_table(source, encoding) for source in layout.test)]
-    train, *tests = (unfold_exam(table, schema) or table for table in opened)
+    questions = open_question_table(layout.questions, first, schema, encoding)
+    context = Context.beside(schema, questions)
+    train = as_answers(first, context)
+    tests = [as_answers(open_answers(source, schema, encoding), context.after(train)) for source in layout.test]
     tables = [train.with_rows(), *([_test_ids(tests)] if layout.official and tests else tests)]
     if layout.answer_details:
         tables = add_answer_details(tables, open_table(layout.answer_details, encoding))
-    return tables, encoding
+    return tables, questions, encoding
 
 
 def _test_ids(parts: list[Table]) -> Table:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 ElapsedUnit = Literal["s", "ms"]
+Blanks = Literal["wrong", "skip"]
 
 
 class Schema(BaseModel):
@@ -15,6 +16,9 @@ class Schema(BaseModel):
 
     student: str | None = Field(default=None, description="Column of student ids.")
     question: list[str] | None = Field(default=None, description="Column, or columns, that name the question.")
+    question_columns: list[str] | None = Field(
+        default=None, description="In a sheet: the columns that are questions, by name or by a pattern such as 'Q*'."
+    )
     correct: str | None = Field(default=None, description="Column that says whether the answer was right.")
     option: str | None = Field(default=None, description="Column of the option chosen.")
     key: str | None = Field(default=None, description="Column of the right option.")
@@ -34,7 +38,12 @@ class Schema(BaseModel):
     )
     row_order: bool | None = Field(default=None, description="Take a row's position in its file as its order in time.")
     pass_mark: float | None = Field(
-        default=None, allow_inf_nan=False, description="For partial credit: the lowest score that counts as right."
+        default=None,
+        allow_inf_nan=False,
+        description="The lowest score that counts as right, or its share of the maximum where the file states one.",
+    )
+    blanks: Blanks | None = Field(
+        default=None, description="Whether a sheet's blank cells are wrong answers, or questions that were not set."
     )
     missing: list[str] | None = Field(
         default=None, description="Outcomes or options that mean no answer, such as 9,99. 'none' if all are scores."
@@ -50,7 +59,7 @@ class Schema(BaseModel):
     )
     encoding: str | None = Field(default=None, description="Encoding of text files, such as utf-8 or cp1252.")
 
-    @field_validator("question", "extra", "member", "ignore", mode="before")
+    @field_validator("question", "question_columns", "extra", "member", "ignore", mode="before")
     @classmethod
     def _one_name_is_a_list(cls, names: object) -> object:
         return [names] if isinstance(names, str) else names

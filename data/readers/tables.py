@@ -1,10 +1,10 @@
 """Tables of text, whatever they were read from, and their columns as distinct values plus codes."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import NamedTuple, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,36 @@ import pyarrow.compute as pc
 from ...errors import InputError
 from ..limits import MAX_CELL_LENGTH, MAX_ROWS
 from ..log import UNKNOWN
+from .schema import Blanks, DateOrder, ElapsedUnit
 
 FORMULA_ERRORS = pa.array(["#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"])
+
+Roles = dict[str, list[str]]
+"""The columns that play each role. Only a question or an answer id may take several."""
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What a table's layout settles that its column names alone would leave open."""
+
+    name: str = ""
+    roles: Roles = field(default_factory=dict)
+    misleading: tuple[str, ...] = ()  # columns whose names suggest a role that they do not play
+    date_order: DateOrder | None = None
+    elapsed_unit: ElapsedUnit | None = None
+    concept_separator: str | None = None
+    blanks: Blanks | None = None
+    is_sheet: bool = False  # it had a row for each student, so its answers have no order
+
+
+class Parts(NamedTuple):
+    """The files of a table that was stacked from several."""
+
+    names: list[str]
+    rows_before: np.ndarray
+
+    def of(self, row_numbers: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.rows_before, row_numbers) - 1
 
 
 @dataclass(frozen=True)
@@ -27,6 +55,7 @@ class Column:
     values: pa.Array
     codes: np.ndarray  # int32, UNKNOWN for a blank cell
     row_numbers: np.ndarray  # where each row stands in the source, for messages
+    parts: Parts | None = None
 
     @property
     def blank(self) -> np.ndarray:
@@ -57,7 +86,20 @@ class Column:
             self.fail(row, f"{quoted(self.values[self.codes[row]].as_py())} {problem}")
 
     def fail(self, row: int, problem: str) -> NoReturn:
-        raise InputError(f"{self.source}, column {quoted(self.name)}, data row {self.row_numbers[row]}: {problem}")
+        source, number = self.source, self.row_numbers[row]
+        if self.parts:
+            part = self.parts.of(number)
+            source, number = self.parts.names[part], number - self.parts.rows_before[part]
+        raise InputError(f"{source}, column {quoted(self.name)}, data row {number}: {problem}")
+
+    def matches(self, pattern: str) -> np.ndarray:
+        """Which rows match a regular expression."""
+        return self.spread(matching(self.values, pattern), False)
+
+    def text(self, rows: np.ndarray | slice = slice(None)) -> pa.Array:
+        """The cells of those rows. A blank is null."""
+        codes = self.codes[rows]
+        return self.values.take(pa.array(codes, mask=codes == UNKNOWN))
 
 
 @dataclass(frozen=True)
@@ -70,6 +112,8 @@ class Table:
     joined: dict[str, Column] = field(default_factory=dict)  # columns looked up in other tables
     notes: tuple[str, ...] = ()
     legacy_encoding: str | None = None  # of a text file that is not Unicode
+    conventions: Conventions = field(default_factory=Conventions)
+    parts: Parts | None = None
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -78,13 +122,15 @@ class Table:
     def names(self) -> list[str]:
         return [*self.cells, *self.joined]
 
-    def column(self, name: str) -> Column:
-        """The column, without the spaces around its values."""
+    def column(self, name: str, checked: bool = True) -> Column:
+        """The column, without the spaces around its values. One that is only looked at need not be `checked`."""
         if name in self.joined:
             return self.joined[name]
         encoded = self.cells[name].dictionary_encode().combine_chunks()
         codes = encoded.indices.fill_null(UNKNOWN).to_numpy()
-        column = Column(self.source, name, encoded.dictionary, codes, self.row_numbers)
+        column = Column(self.source, name, encoded.dictionary, codes, self.row_numbers, self.parts)
+        if not checked:
+            return column.respell(pc.utf8_trim_whitespace(column.values))
         too_long = pc.utf8_length(column.values).to_numpy() > MAX_CELL_LENGTH
         column.refuse(too_long, f"is longer than the limit of {MAX_CELL_LENGTH:,} characters. Shorten it.")
         broken = pc.is_in(column.values, FORMULA_ERRORS).to_numpy(zero_copy_only=False)
@@ -103,6 +149,23 @@ class Table:
             row_numbers=self.row_numbers[rows],
             joined={name: column.take(rows) for name, column in self.joined.items()},
         )
+
+    def without(self, rows: np.ndarray, reason: str) -> Self:
+        """The table without the marked rows, and with a note of how many were left out."""
+        if not rows.any():
+            return self
+        return self.take(np.flatnonzero(~rows)).noting(f"Left out {counted(rows.sum(), 'row')}: {reason}.")
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def with_cells(self, columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> Self:
+        """The table with these columns added or replaced."""
+        chunked = {name: pa.chunked_array([own]) if isinstance(own, pa.Array) else own for name, own in columns.items()}
+        return replace(self, cells=self.cells | chunked)
+
+    def following(self, conventions: Conventions) -> Self:
+        return replace(self, conventions=conventions)
 
     def join(self, columns: Iterable[Column], rows: np.ndarray) -> Self:
         """Add another table's columns, given the row there for each row here. A name that is here already stays."""
@@ -142,6 +205,14 @@ def quoted(text: str) -> str:
 def listed(names: Iterable[str], most: int = 12) -> str:
     shown = [quoted(name) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def counted(number: int | np.integer, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * int(number != 1)}"
+
+
+def filled(cells: pa.ChunkedArray) -> np.ndarray:
+    return pc.not_equal(pc.utf8_trim_whitespace(cells), "").fill_null(False).to_numpy()
 
 
 def matching(values: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Split a text file into cells: its encoding, its separator and its quotes."""
 
 import io
-import math
 import mmap
 import re
 import tempfile
@@ -19,7 +18,9 @@ from .tables import check_size, unreadable
 BLOCK = 1 << 22  # bytes or characters read at a time
 SAMPLE_LINES = 500
 SEPARATORS = ",\t;|"
-WESTERN = "cp1252"
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16")
+CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5hkscs")
+CLEAR_LEAD = 2.5  # a few accented names fit many code pages, so the first yields only to one this much likelier
 QUOTED_CELL = rb'"(?:[^"%b]++|"")*+" *+(?=[%b\n]|\Z)'  # takes what it may not hold, and the separator
 
 
@@ -64,18 +65,18 @@ def read_grid(path: Path, encoding: Encoding) -> Grid:
 
 
 def _detect_encoding(path: Path, usual: str | None) -> str:
-    from charset_normalizer import from_bytes
+    import chardet
 
     with pa.input_stream(path) as stream:
         start = stream.read(BLOCK)
-    sample = start if len(start) < BLOCK else start.rpartition(b"\n")[0]
-    # The library's own ranking can put a code page above valid UTF-8, so the first that decodes is taken.
-    ranked = ["utf_8", "utf_16", usual or WESTERN]
-    matches = from_bytes(sample, cp_isolation=ranked, threshold=math.inf)
-    if not matches:
+    pages = [usual] if usual else CODE_PAGES
+    guesses = chardet.detect_all(
+        start, ignore_threshold=True, max_bytes=BLOCK, include_encodings=[*UNICODE, *pages], compat_names=False
+    )
+    name = max(guesses, key=lambda g: g["confidence"] * (CLEAR_LEAD if g["encoding"] == pages[0] else 1))["encoding"]
+    if name is None:
         raise InputError(f"{path} does not look like text. Save it as CSV, Parquet or xlsx, or set --encoding.")
-    fitting = {name for match in matches for name in match.could_be_from_charset}
-    return next((name for name in ranked if name in fitting), ranked[-1])
+    return "utf-8" if name == "ascii" else name
 
 
 def _copy_as_utf8(path: Path, encoding: str, copy: Path) -> None:

@@ -8,7 +8,7 @@ from ..log import Clock
 from . import cells, dates
 from .columns import plain
 from .schema import DateOrder, ElapsedUnit, Schema
-from .tables import Column
+from .tables import Column, Conventions
 
 PER_SECOND = {"s": 1, "ms": 1000}
 SHORTEST_PAUSE = 5  # a smaller usual step is a counter's
@@ -26,7 +26,7 @@ class Timing:
 
 
 def read_timing(
-    student: Column, column: dict[str, Column], schema: Schema, date_order: DateOrder | None, clock: Clock | None
+    student: Column, column: dict[str, Column], schema: Schema, layout: Conventions, clock: Clock | None
 ) -> Timing:
     """`column` is by role. `clock` is that of the training data, if this is a later file."""
     order = nothing = np.broadcast_to(np.nan, len(student.codes))
@@ -36,8 +36,8 @@ def read_timing(
     if "time" not in column or not len((time := cells.without_missing(column["time"])).values):
         return untimed
 
-    unit = schema.elapsed_unit
-    if unit is None and (dated := _read_dates(time, order, date_order)):
+    unit = schema.elapsed_unit or layout.elapsed_unit
+    if unit is None and (dated := _read_dates(time, order, schema.date_order or layout.date_order)):
         useless = clock is None and untimed.clock == "order" and _same_for_each_student(student, dated.time)
         return untimed if useless else dated
     everything = np.ones(len(time.values), bool)

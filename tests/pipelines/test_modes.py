@@ -93,3 +93,9 @@ def test_every_row_is_read_or_reported_as_left_out(tmp_path, seed):
     hidden = [re.match(r"(\d+) training answers are also test rows", note) for note in data.notes]
     left_out = sum(int(report[1]) for report in (reports if test is None else reports + hidden) if report)
     assert (len(data.log) if test is None else data.log.labelled.sum()) + left_out == len(frame)
+
+
+def test_a_sheet_is_filled_even_if_everybody_sat_it_twice():
+    sheet = pd.DataFrame({"student": list("abcabc"), "date": ["2024-03-01"] * 3 + ["2024-03-08"] * 3, "Q1": 1, "Q2": 0})
+    assert chosen(sheet)[0] == "fill"
+    assert chosen(sheet, mode="forecast")[0] == "forecast"

@@ -56,6 +56,22 @@ def test_valid_utf8_is_never_taken_for_anything_else(tmp_path, name, count):
     assert cells(written(tmp_path / "a.csv", [["student", "question", "correct"], *rows])) == rows
 
 
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1251", "Иванов Пётр,Смирнова Анна,Кузнецов Олег"),
+        ("cp1250", "Dvořák Jiří,Černá Růžena,Novák Tomáš"),
+        ("cp1253", "Παπαδόπουλος Γιώργος,Νικολάου Μαρία"),
+        ("shift_jis", "佐藤 太郎,鈴木 花子,高橋 さくら"),
+        ("gbk", "王伟,李娜,张敏,刘洋,陈静,杨国强,赵文华,周建中"),
+        ("cp949", "김민수,이서연,박지훈,최유진"),
+    ],
+)
+def test_other_code_pages_are_detected(tmp_path, encoding, names):
+    rows = [[name, f"q{n}", "1"] for name in names.split(",") for n in range(10)]
+    assert cells(written(tmp_path / "a.csv", [["student", "question", "correct"], *rows], encoding=encoding)) == rows
+
+
 @pytest.mark.parametrize("later_encoding", ["cp1250", "utf-8"])
 def test_a_later_file_has_the_runs_encoding_unless_it_is_unicode(tmp_path, later_encoding):
     rows = [["student", "question", "correct"], ["Wałęsa", "q", "1"]]

@@ -17,18 +17,6 @@ from answercast.errors import InputError
 HEADER = "student,question,correct"
 
 
-@pytest.fixture
-def read(tmp_path):
-    """Read the text as one table, or as train.csv beside the other tables given."""
-
-    def read(text, beside=None, **settings):
-        for name, content in {"train": text, **(beside or {})}.items():
-            (tmp_path / f"{name}.csv").write_text(content, encoding="utf-8")
-        return read_dataset(tmp_path if beside else tmp_path / "train.csv", Schema(**settings))
-
-    return read
-
-
 def answers(log):
     students, questions = log.catalog.students[log.student], log.catalog.questions[log.question]
     return list(zip(students, questions, log.correct.tolist(), strict=True))
@@ -278,7 +266,8 @@ def test_tables_beside_the_answers(read):
 )
 def test_exam_sheets(read, text):
     data = read(text)
-    assert answers(data.log) == [("a", "Q1", 1), ("b", "Q1", 0), ("b", "Q2", 1)]
+    assert answers(data.log) == [("a", "Q1", 1), ("a", "Q2", 0), ("b", "Q1", 0), ("b", "Q2", 1)]
+    assert data.log.omitted.tolist() == [False, True, False, False]
     assert data.test_table is None
 
 
@@ -347,11 +336,11 @@ def test_the_manual_states_the_limits():
 def test_missing_and_damaged_files(tmp_path, name):
     with pytest.raises(InputError, match=f"{name} does not exist"):
         read_dataset(tmp_path / name, Schema())
+    with pytest.raises(InputError, match=r"neither train\.csv"):
+        read_dataset(tmp_path, Schema())
     (tmp_path / name).write_bytes(np.random.default_rng(0).bytes(500))
     with pytest.raises(InputError, match=name):
         read_dataset(tmp_path / name, Schema())
-    with pytest.raises(InputError, match=r"neither train\.csv"):
-        read_dataset(tmp_path, Schema())
 
 
 def test_quotes_that_first_appear_late_in_a_long_file(read):

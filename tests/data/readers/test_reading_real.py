@@ -76,5 +76,5 @@ def test_datashop_export():
 def test_exam_sheet():
     log = read_dataset(DATA / "formats/exam-wide.csv", Schema()).log
     sheet = pd.read_csv(DATA / "formats/exam-wide.csv", index_col=0)
-    assert len(log) == 600 * 32 - 69
+    assert (len(log), log.omitted.sum()) == (600 * 32, 69)
     assert log.correct.sum() == (sheet.drop("Key") == sheet.loc["Key"]).sum().sum()

@@ -8,7 +8,7 @@ import pytest
     [
         ("assistments-raw.csv", [], 1548),
         ("datashop-student-step.txt", ["--concepts", "KC (Original)"], 230),
-        ("exam-wide.csv", [], 600 * 32 - 69),
+        ("exam-wide.csv", [], 600 * 32),
     ],
 )
 def test_real_exports_need_no_options(cli, shared, tmp_path, name, options, answers):
