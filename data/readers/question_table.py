@@ -74,9 +74,11 @@ def _with_ids(table: Table, answers: Table, schema: Schema) -> Table:
         raise InputError(
             f"{table.source} has no question column among {listed(table.names)}. Add one called 'question'."
         )
-    key = [] if fitting(table.names, USUAL_NAMES["key"]) else fitting(table.names, "x|answer|correct")
-    is_sheet = in_sheet or len(series) == len(table)
-    return table.following(Conventions(roles={"question": roles.get("question", [name]), "key": key[:1] * is_sheet}))
+    roles = {"question": roles.get("question", [name])}
+    others = [own for own in table.names if own not in ("", *roles["question"])]
+    if len(others) == 1 and (in_sheet or len(series) == len(table)):
+        roles["key"] = fitting(others, "x|answer|correct")  # R calls a vector x
+    return table.following(Conventions(roles=roles))
 
 
 def _with_concepts(table: Table, schema: Schema) -> Table:
