@@ -11,14 +11,15 @@ from .numba_cache import ensure_numba_cache
 
 if TYPE_CHECKING:
     from .pipelines.fit import fit
+    from .pipelines.folds import folds
     from .pipelines.run import Run, load
     from .pipelines.study import study
     from .pipelines.tune import tune
 
 __version__ = "0.2.0.dev0"
-__all__ = ["InputError", "Run", "fit", "load", "study", "tune"]
+__all__ = ["InputError", "Run", "fit", "folds", "load", "study", "tune"]
 
-_HOMES = {"fit": "fit", "load": "run", "Run": "run", "study": "study", "tune": "tune"}
+_HOMES = {"fit": "fit", "folds": "folds", "load": "run", "Run": "run", "study": "study", "tune": "tune"}
 
 ensure_numba_cache()
 

@@ -9,9 +9,13 @@ from scipy.special import expit, log_softmax
 
 from ..data.log import UNKNOWN
 from ..models.base import Outcomes, Prediction
+from .objective import metric_loss
 
 LEAST_WEIGHT = 0.03
 """A model with less is not worth the time that its predictions take."""
+SEARCH_ROWS = 200_000
+LEAST_STEP = 0.1
+"""AUC and accuracy are noisy, so a step must gain this much over the root of the number of rows."""
 
 
 class Blend(NamedTuple):
@@ -31,7 +35,7 @@ def side_by_side(members: list[Prediction]) -> Prediction:
     return Prediction(*(np.stack(parts, axis=-1) for parts in zip(*members, strict=True)))
 
 
-def fit_blend(members: list[Prediction], outcomes: Outcomes) -> Blend:
+def fit_blend(members: list[Prediction], outcomes: Outcomes, metric: str = "log_loss") -> Blend:
     logits, wrong = (part.astype(float) for part in side_by_side(members))
     correct, rows = outcomes.correct, np.flatnonzero(outcomes.wrong_option != UNKNOWN)
     wrong, picked = wrong[rows], wrong[rows, outcomes.option[rows]]
@@ -46,7 +50,23 @@ def fit_blend(members: list[Prediction], outcomes: Outcomes) -> Blend:
         return -shares[np.arange(len(rows)), outcomes.option[rows]].mean(), slope / len(rows)
 
     outcome = _convex_weights(outcome_loss, len(members))
+    if metric != "log_loss":
+        sample = np.arange(0, len(correct), 1 + len(correct) // SEARCH_ROWS)
+        outcome = _climb(outcome, logits[sample], outcomes.take(sample), metric)
     return Blend(outcome, _convex_weights(wrong_loss, len(members)) if len(rows) else outcome)
+
+
+def _climb(weights: np.ndarray, logits: np.ndarray, outcomes: Outcomes, metric: str) -> np.ndarray:
+    """Hill climbing, for a metric with no gradient: move weight to one model for as long as that clearly gains."""
+
+    def loss(weights: np.ndarray) -> float:
+        return metric_loss(metric, Prediction(logits @ weights, np.empty(0)), outcomes)
+
+    while True:
+        moves = (weights + step * (alone - weights) for alone in np.eye(len(weights)) for step in (0.2, 0.5, 1))
+        if loss(weights) - loss(best := min(moves, key=loss)) <= LEAST_STEP / np.sqrt(len(logits)):
+            return weights
+        weights = best
 
 
 def _convex_weights(loss: Callable[[np.ndarray], tuple[float, np.ndarray]], size: int) -> np.ndarray:

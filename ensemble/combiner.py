@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from scipy.special import logit
 
 from ..data.log import AnswerLog
 from ..data.splits import unit_hash
-from ..models.base import Outcomes, Prediction, Runtime
+from ..models.base import Inputs, Outcomes, Prediction, Runtime
 from .blend import Blend, fit_blend
+from .objective import metric_loss
 from .settings import StackSettings
 
 if TYPE_CHECKING:
@@ -19,6 +21,14 @@ HELD_SHARE = 0.2
 LEAST_GAIN = 0.04
 """The stacker needs every model to predict, and is picked at its best check, so it must win by this much
 over the root of the number of rows."""
+
+
+def outside_members(inputs: Inputs, rows: np.ndarray) -> dict[str, Prediction]:
+    """The log's columns of someone else's probabilities. Their wrong options are the baseline's."""
+    return {
+        name: Prediction(logit(chance[rows].clip(1e-4, 1 - 1e-4)), inputs.features.wrong[rows])
+        for name, chance in inputs.timeline.log.members.items()
+    }
 
 
 @dataclass(frozen=True)
@@ -33,30 +43,37 @@ class Combiner:
 
     @classmethod
     def fit(
-        cls, members: dict[str, Prediction], log: AnswerLog, settings: StackSettings, seed: int, unit: str = "students"
+        cls,
+        members: dict[str, Prediction],
+        log: AnswerLog,
+        settings: StackSettings,
+        seed: int,
+        unit: str = "students",
+        metric: str = "log_loss",
     ) -> Self:
         """`members` are out-of-fold predictions for the rows of `log`, from folds of this `unit`."""
-        names, predictions, outcomes = list(members), list(members.values()), Outcomes.of(log)
-        if len(names) == 1:
-            return cls(names, Blend(np.ones(1), np.ones(1)), None, False)
-        blend = fit_blend(predictions, outcomes)
-        by_time = unit == "time"
-        draw = -log.time if by_time else unit_hash(log.catalog.students, f"stack {seed}")[log.student]
+        names = [name for name in members if name not in settings.skip] or list(members)
+        predictions, outcomes = [members[name] for name in names], Outcomes.of(log)
+        blend = fit_blend(predictions, outcomes, metric) if len(names) > 1 else Blend(np.ones(1), np.ones(1))
+        draw = -log.time if unit == "time" else unit_hash(log.catalog.students, f"stack {seed}")[log.student]
         held = draw < np.quantile(draw, HELD_SHARE)
         if not held.any():  # very few students
             return cls(names, blend, None, False)
+        checked, truth = [prediction.take(held) for prediction in predictions], outcomes.take(held)
+        if len(names) == 1:
+            return cls(names, blend, None, False, metric_loss(metric, checked[0], truth))
 
         from ..models.networks.training import seeded
         from .stacker import Stacker
 
-        rival = fit_blend([prediction.take(~held) for prediction in predictions], outcomes.take(~held))
+        rival = fit_blend([prediction.take(~held) for prediction in predictions], outcomes.take(~held), metric)
         sizes = {"student": len(log.catalog.students), "question": len(log.catalog.questions)}
         with seeded(runtime := Runtime(seed)):
             stacker = Stacker(names, rival, sizes, settings)
-            curve = stacker.fit(predictions, log, held, runtime)
-        return cls(
-            names, blend, stacker, curve[0] - min(curve) > LEAST_GAIN / np.sqrt(held.sum()), min(curve)
-        )  # at first it is the rival
+            stacker.fit(predictions, log, held, runtime)
+        blended = metric_loss(metric, rival.predict(checked), truth)
+        stacked = metric_loss(metric, stacker.predict(checked, log.take(held)), truth)
+        return cls(names, blend, stacker, blended - stacked > LEAST_GAIN / np.sqrt(held.sum()), min(blended, stacked))
 
     @property
     def needed(self) -> list[str]:

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..data.log import UNKNOWN, AnswerLog
-from ..data.splits import fold_of_rows, row_folds
+from ..data.splits import fold_of_rows, row_folds, sample_students
 from ..data.timeline import Timeline
 from ..features.driver import FeatureMaker
-from ..models import model_class
 from ..models.base import Examples, Inputs, Model, ModelSettings, Outcomes, Prediction, Runtime
+from .objective import metric_loss
 
 Unit = Literal["students", "rows", "time"]
 
@@ -67,15 +67,18 @@ class TrainingSet(NamedTuple):
 
 class Task(NamedTuple):
     model: str
+    kind: type[Model]  # a worker could not find a plug-in by its name
     settings: ModelSettings
     fold: int
     runtime: Runtime
     trial: int = 0  # of tuning
+    share: float = 1.0  # of the training students, on an early rung of tuning
+    metric: str = "log_loss"  # that tuning goes by
     files: dict[str, bytes] | None = None  # of a fitted model to extend
 
     @property
     def uses_torch(self) -> bool:
-        return model_class(self.model).USES_TORCH
+        return self.kind.USES_TORCH
 
 
 class FoldFit(NamedTuple):
@@ -96,7 +99,7 @@ def fit_fold(data: TrainingSet, task: Task) -> FoldFit:
 
 def extend_model(data: TrainingSet, task: Task) -> dict[str, bytes]:
     """The files of a fitted model, once it has learned from every row."""
-    model = model_class(task.model)(task.settings, task.runtime)
+    model = task.kind(task.settings, task.runtime)
     model.restore(task.files or {})
     model.extend(Examples(data.inputs, Outcomes.of(data.inputs.timeline.log)))
     return model.dump()
@@ -104,12 +107,15 @@ def extend_model(data: TrainingSet, task: Task) -> dict[str, bytes]:
 
 def fold_loss(data: TrainingSet, task: Task) -> float:
     _, outcomes, out_of_fold = _fit(data, task)
-    return outcomes.loss(out_of_fold)
+    return metric_loss(task.metric, out_of_fold, outcomes)
 
 
 def _fit(data: TrainingSet, task: Task) -> tuple[Model, Outcomes, Prediction]:
-    model = model_class(task.model)(task.settings, task.runtime)
+    model = task.kind(task.settings, task.runtime)
     train, valid = split(data, task.fold)
+    if task.share < 1:
+        rows = np.flatnonzero(sample_students(train.inputs.timeline, task.share * len(train.inputs.timeline)))
+        train = Examples(train.inputs.take(rows), train.outcomes.take(rows))
     model.fit(train, valid)
     out_of_fold = model.predict(valid.inputs, valid.outcomes.rows)
     if not all(np.isfinite(part).all() for part in out_of_fold):

@@ -1,8 +1,10 @@
 """A fitted ensemble: from a timeline to every model's probabilities."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import expit, log_softmax
@@ -11,10 +13,11 @@ from ..data.timeline import Timeline
 from ..features.driver import CHUNK_ROWS, FeatureMaker, Summary, select
 from ..models.base import Inputs, Model, Prediction
 from ..threads import in_threads
-from .combiner import Combiner
+from .combiner import Combiner, outside_members
 from .folds import Folds
 
 LONGEST_WAIT = 365 * 86_400
+Part = TypeVar("Part")
 
 
 class Probabilities(NamedTuple):
@@ -49,7 +52,28 @@ class Predictor:
 
         With `final_only`, the models that `final` does not read are skipped.
         """
-        timeline, names = timed_now(timeline, self.last_time), self.combiner.needed if final_only else list(self.models)
+        names = [name for name in self.models if not final_only or name in self.combiner.needed]
+        parts, order = self._map(partial(self._predict, names=names), timeline, rows, threads, past)
+        return {
+            name: Probabilities(*map(np.concatenate, zip(*(part.pop(name) for part in parts), strict=True))).take(order)
+            for name in list(parts[0])
+        }
+
+    def features(self, timeline: Timeline, rows: np.ndarray, threads: int, past: Summary | None = None) -> np.ndarray:
+        """[rows, the maker's columns]: what the models are given for `rows`."""
+        parts, order = self._map(lambda inputs, wanted: inputs.features.values[wanted], timeline, rows, threads, past)
+        return np.concatenate(parts)[order]
+
+    def _map(
+        self,
+        work: Callable[[Inputs, np.ndarray], Part],
+        timeline: Timeline,
+        rows: np.ndarray,
+        threads: int,
+        past: Summary | None,
+    ) -> tuple[list[Part], np.ndarray]:
+        """`work` on each chunk of students and its mask of `rows`; and each row's place in the joined results."""
+        timeline = timed_now(timeline, self.last_time)
         fold, wanted = self.folds.table_fold(timeline.log), np.zeros(len(timeline), bool)
         wanted[rows] = True
         across = self.maker.across_students(timeline, fold, wanted, threads, past)
@@ -58,21 +82,14 @@ class Predictor:
         involved = involved[np.lexsort((fold[involved], fold[involved] % self.folds.count))]
         students = timeline.take(involved)
 
-        def predict_chunk(chunk: slice) -> dict[str, Probabilities]:
+        def work_on(chunk: slice) -> Part:
             part, at = students.take(chunk), involved[chunk]
-            inputs = Inputs(part, self.maker.transform(part, fold[at], select(across, at), wanted[at]))
-            return self._predict(inputs, wanted[at], names)
+            return work(Inputs(part, self.maker.transform(part, fold[at], select(across, at), wanted[at])), wanted[at])
 
         size = min(CHUNK_ROWS, max(len(involved) // threads + 1, 1000))
-        parts = in_threads(predict_chunk, students.chunks(size), threads)
         place = np.empty(len(timeline), int)
         place[involved[wanted[involved]]] = np.arange(wanted.sum())
-        return {
-            name: Probabilities(*map(np.concatenate, zip(*(part.pop(name) for part in parts), strict=True))).take(
-                place[rows]
-            )
-            for name in list(parts[0])
-        }
+        return in_threads(work_on, students.chunks(size), threads), place[rows]
 
     def _predict(self, inputs: Inputs, wanted: np.ndarray, names: list[str]) -> dict[str, Probabilities]:
         log, key = inputs.timeline.log, inputs.features.key
@@ -92,6 +109,7 @@ class Predictor:
             name: Prediction(logit[wanted], log_softmax(wrong[wanted], axis=1) if key.size else wrong[wanted])
             for name, (logit, wrong) in totals.items()
         }
+        members |= outside_members(inputs, wanted)
         members |= self.combiner.predict(members, log.take(wanted))
         return {name: Probabilities.of(prediction, key[wanted]) for name, prediction in members.items()}
 

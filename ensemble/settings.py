@@ -18,6 +18,8 @@ class StackSettings(BaseModel):
         "weight_decay": Range(0.01, 1.0),
     }
 
+    skip: tuple[str, ...] = ()
+    """Models and members that the stack leaves out. They stay on the leaderboard."""
     hidden: int = Field(32, ge=1)
     ids: tuple[Literal["student", "question"], ...] = ()
     """Ids to embed. They soon overfit, so only the `paper` preset has them."""

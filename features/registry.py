@@ -1,6 +1,7 @@
 """The feature families. A new one is a file with a `Family` subclass, and a line in `FAMILIES`."""
 
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 
 from ..data.timeline import Timeline
 from ..errors import InputError
@@ -34,10 +35,16 @@ FAMILIES: list[type[Family]] = [
 """Each comes after those that it uses. Two may share a name if no log supports both."""
 ALWAYS = ("difficulty", "shares")
 """Every model starts from these."""
+ADDED_FAMILIES: ContextVar[tuple[type[Family], ...]] = ContextVar("added families", default=())
+"""The plug-ins of the call that is running."""
+
+
+def built_in_names() -> list[str]:
+    return list(dict.fromkeys([*(kind.name for kind in FAMILIES), Baseline.name]))
 
 
 def family_names() -> list[str]:
-    return list(dict.fromkeys([*(kind.name for kind in FAMILIES), Baseline.name]))
+    return [*built_in_names(), *(kind.name for kind in ADDED_FAMILIES.get())]
 
 
 def family_versions() -> dict[str, int]:
@@ -53,7 +60,8 @@ def check_names(families: Iterable[str], skipped: Iterable[str], extras: Iterabl
 
 def choose_families(timeline: Timeline, is_read: Callable[[str], bool]) -> dict[str, Family]:
     """The families that the log supports and that are read, with those that they use, and then the baseline."""
-    supported = {family.name: family for kind in FAMILIES if (family := kind()).supports(timeline)}
+    kinds = [*FAMILIES, *ADDED_FAMILIES.get()]
+    supported = {family.name: family for kind in kinds if (family := kind()).supports(timeline)}
     needed = {name for name in supported if name in ALWAYS or is_read(name)}
     for name, family in reversed(supported.items()):
         if name in needed:

@@ -1,6 +1,9 @@
 """The models. A new one is a file with a `Model` subclass, and a line in `REGISTRY`."""
 
+from collections.abc import Mapping
+from contextvars import ContextVar
 from importlib import import_module
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
@@ -23,10 +26,15 @@ REGISTRY = {
 PRESET_MODELS = {"fast": ["lightgbm"], "paper": ["lightgbm", "bst", "autoint", "mirt", "irt", "mf", "neuralcd"]}
 """The other presets use every model."""
 BACKBONES = [name for name, path in REGISTRY.items() if path.startswith("cdm.")]
+ADDED_MODELS: ContextVar[Mapping[str, type["Model"]]] = ContextVar("added models", default=MappingProxyType({}))
+"""The plug-ins and estimators of the call that is running. They join the models of any preset."""
 
 
 def model_class(name: str) -> type["Model"]:
+    if name in (added := ADDED_MODELS.get()):
+        return added[name]
     if name not in REGISTRY:
-        raise InputError(f"There is no model named {name!r}. Choose from: {', '.join(REGISTRY)}.")
+        known = ", ".join([*REGISTRY, *added])
+        raise InputError(f"There is no model named {name!r}. Choose from: {known}. Your own needs its --plugin.")
     module, _, attribute = REGISTRY[name].rpartition(".")
     return getattr(import_module(f".{module}", __name__), attribute)

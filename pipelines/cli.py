@@ -36,6 +36,9 @@ RunOut = Annotated[Path, Option(help="The run folder to write.")]
 Config = Annotated[Path | None, Option(help="Settings in TOML, such as a run's config.toml.")]
 Test = Annotated[Path | None, Option(help="The rows to predict, if DATA does not hold them.")]
 Replace = Annotated[bool, Option("--replace", help="Delete a run of other students that --out holds.")]
+Plugin = Annotated[list[Path] | None, Option(help="A Python file with your own families and models. It is executed.")]
+Trust = Annotated[list[str] | None, Option(help="A type that the run's estimators may hold, beyond skops's own list.")]
+TableOut = Annotated[Path, Option(help="The file to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.")]
 
 SETTINGS = {name for name, field in Settings.model_fields.items() if field.description}
 Command = Callable[..., None]
@@ -91,17 +94,37 @@ def demo(out: RunOut = Path("runs/demo"), replace: Replace = False) -> None:
 @app.command()
 @with_options(SETTINGS)
 def fit(
-    data: Data, out: RunOut, test: Test = None, config: Config = None, replace: Replace = False, **options: Any
+    data: Data,
+    out: RunOut,
+    test: Test = None,
+    config: Config = None,
+    plugin: Plugin = None,
+    replace: Replace = False,
+    **options: Any,
 ) -> None:
     """Train every model, stack them, and predict the test rows. Run again, it resumes."""
-    answercast.fit(data, out, test=test, config=config, replace=replace, **options)
+    answercast.fit(data, out, test=test, config=config, plugins=plugin, replace=replace, **options)
+
+
+@app.command()
+@with_options(SETTINGS - {"template"})
+def folds(
+    data: Data, out: TableOut, test: Test = None, config: Config = None, plugin: Plugin = None, **options: Any
+) -> None:
+    """Write the folds and the holdout that `fit` will use with the same options."""
+    from .reports.table_files import check_table_path, write_table
+
+    check_table_path(out, writer="folds")
+    table = answercast.folds(data, test=test, config=config, plugins=plugin, **options)
+    write_table(table, out, writer="folds")
+    logger.info(f"Wrote the folds of {len(table):,} rows to {out}.")
 
 
 @app.command()
 @with_options(SETTINGS - {"mode"}, columns=False)
-def refit(run: RunPath, **options: Any) -> None:
+def refit(run: RunPath, plugin: Plugin = None, trust: Trust = None, **options: Any) -> None:
     """Train again from the run's stored answers and settings."""
-    answercast.load(run).refit(**options)
+    answercast.load(run, plugins=plugin, trusted=trust).refit(**options)
 
 
 @app.command()
@@ -112,11 +135,14 @@ def tune(
     trials: Annotated[int, Option(help="Trials for each model, those of earlier calls included.")] = 20,
     test: Test = None,
     config: Config = None,
+    plugin: Plugin = None,
     time_limit: Annotated[float | None, Option(min=1, help="Seconds after which no model gets a new trial.")] = None,
     **options: Any,
 ) -> None:
     """Search for better settings with Optuna, and write best.toml for `fit --config`. Run again, it resumes."""
-    answercast.tune(data, out, trials=trials, test=test, config=config, time_limit=time_limit, **options)
+    answercast.tune(
+        data, out, trials=trials, test=test, config=config, plugins=plugin, time_limit=time_limit, **options
+    )
 
 
 @app.command()
@@ -136,10 +162,7 @@ def study(
 @app.command()
 @with_options()
 def predict(
-    run: RunPath,
-    file: File,
-    out: Annotated[Path, Option(help="The file to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.")],
-    **columns: Any,
+    run: RunPath, file: File, out: TableOut, plugin: Plugin = None, trust: Trust = None, **columns: Any
 ) -> None:
     """Predict each row of FILE. Its labelled rows count as history for the others."""
     from .reports.table_files import check_table_path, write_table
@@ -147,19 +170,20 @@ def predict(
     if out.exists() and file.exists() and out.samefile(file):
         raise answercast.InputError(f"--out would overwrite {file}. Give it another name.")
     check_table_path(out, writer="predict")
-    predictions = answercast.load(run).predict(file, **columns)
+    predictions = answercast.load(run, plugins=plugin, trusted=trust).predict(file, **columns)
     write_table(predictions, out, writer="predict")
     logger.info(f"Wrote {len(predictions):,} predictions to {out}.")
 
 
 @app.command()
 @with_options()
-def evaluate(run: RunPath, file: File, **columns: Any) -> None:
+def evaluate(run: RunPath, file: File, plugin: Plugin = None, trust: Trust = None, **columns: Any) -> None:
     """Score the run on a labelled file."""
-    from ..ensemble.metrics import as_table
+    from .reports.outputs import ranked
 
-    loaded = answercast.load(run)
-    Screen().table(as_table(loaded.evaluate(file, **columns)), f"Scores on {file} ({loaded.mode} mode)")
+    loaded = answercast.load(run, plugins=plugin, trusted=trust)
+    scores = ranked(loaded.evaluate(file, **columns), loaded.settings.metric)
+    Screen().table(scores, f"Scores on {file} ({loaded.mode} mode)")
 
 
 @app.command()
@@ -168,18 +192,20 @@ def diagnose(
     run: RunPath,
     file: Annotated[Path | None, Argument(help="A table of answers, whose students alone are diagnosed.")] = None,
     out: Annotated[Path | None, Option(help="The folder to write. By default RUN, or RUN/diagnoses/FILE.")] = None,
+    plugin: Plugin = None,
+    trust: Trust = None,
     **columns: Any,
 ) -> None:
     """Write mastery.csv and questions.csv."""
-    diagnosis = answercast.load(run).diagnose(file, **columns)
+    diagnosis = answercast.load(run, plugins=plugin, trusted=trust).diagnose(file, **columns)
     for path in diagnosis.write(out or (run / "diagnoses" / file.stem if file else run)):
         logger.info(f"Wrote {path}.")
 
 
 @app.command()
-def report(run: RunPath) -> None:
+def report(run: RunPath, plugin: Plugin = None, trust: Trust = None) -> None:
     """Write report.html again."""
-    logger.info(f"Wrote {answercast.load(run).report()}.")
+    logger.info(f"Wrote {answercast.load(run, plugins=plugin, trusted=trust).report()}.")
 
 
 @app.command()

@@ -58,7 +58,7 @@ class Fitting(Job):
         tables, predictions = {"oof": out_of_fold, "holdout": holdout}, None
         if tested and dataset.test_table is not None:
             predictions = outputs.with_predictions(dataset.test_table, tested["final"], dataset.log.catalog.options)
-            tables["test"] = outputs.every_model(dataset.log.take(dataset.test_rows), tested)
+            tables["test"] = outputs.every_model(dataset.log.take(dataset.test_rows), self.problem.folds, tested)
         return Results(self.metrics(scores, predictor, trained), tables, predictions, diagnosis)
 
     def known(self) -> Timeline:
@@ -66,17 +66,16 @@ class Fitting(Job):
         return self.problem.without(np.zeros(len(self.problem.timeline), bool))
 
     def stack(self, data: TrainingSet, trained: Trained, maker: FeatureMaker) -> tuple[Predictor, pd.DataFrame]:
-        rows, settings, members = out_of_fold_rows(data), self.settings, trained.out_of_fold()
+        rows, settings, members = out_of_fold_rows(data), self.settings, trained.out_of_fold(data)
         log, key = data.inputs.timeline.log.take(rows), data.inputs.features.key[rows]
 
         def make() -> Files:
-            return Combiner.fit(members, log, settings.of_stack(), settings.seed, data.folds.unit).dump() | dump_folds(
-                data.folds
-            )
+            combiner = Combiner.fit(members, log, settings.of_stack(), settings.seed, data.folds.unit, settings.metric)
+            return combiner.dump() | dump_folds(data.folds)
 
-        self.stage("stack", fingerprint(trained.stages, settings.stack), make)
-        table = outputs.every_model(log, {name: Probabilities.of(member, key) for name, member in members.items()})
-        return self.predictor(maker), table
+        self.stage("stack", fingerprint(trained.stages, settings.stack, settings.metric), make)
+        probabilities = {name: Probabilities.of(member, key) for name, member in members.items()}
+        return self.predictor(maker), outputs.every_model(log, data.folds, probabilities)
 
     def predictor(self, maker: FeatureMaker) -> Predictor:
         device = "cpu" if self.settings.ray else self.settings.device  # with Ray, the device is the workers'
@@ -90,7 +89,7 @@ class Fitting(Job):
         held = log.take(problem.holdout)
         probabilities = predictor.predict(seen, rows, self.workers)
         probabilities["question mean"] = question_means(problem.without(problem.holdout).log, held)
-        table = outputs.every_model(held, probabilities).assign(history=seen.history_length(rows))
+        table = outputs.every_model(held, problem.folds, probabilities).assign(history=seen.history_length(rows))
         return table, {name: score(own, Outcomes.of(held)) for name, own in probabilities.items()}
 
     def predict_test(self, predictor: Predictor) -> dict[str, Probabilities]:
@@ -111,6 +110,7 @@ class Fitting(Job):
         seconds = {name: sum(fit.seconds for fit in trained.of(name)) for name in trained.stages}
         return {
             "mode": self.settings.mode,
+            "metric": self.settings.metric,
             "data": self.problem.counts,
             "baseline": scores.pop("question mean"),
             "holdout": scores,

@@ -1,7 +1,7 @@
 """What `fit` and `tune` start from: the problem, the run folder's stages, the features, and somewhere to run tasks."""
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,9 +11,11 @@ from ..data.readers.formats import Source
 from ..data.storage import dump_log
 from ..data.timeline import Timeline
 from ..ensemble.folds import TrainingSet
+from ..errors import InputError
 from ..features.driver import FeatureMaker
 from ..features.registry import choose_families, family_versions
-from ..models import model_class
+from ..models import REGISTRY, model_class
+from .plugins import RESERVED, Plugins
 from .prepare import prepare
 from .problem import Problem, pose
 from .runtime import executors
@@ -31,23 +33,26 @@ PER_GPU = 2
 """Each process keeps its own copy of the data on the device."""
 
 
-def code_versions(settings: Settings) -> dict[str, dict[str, Any]]:
+def code_versions(settings: Settings, plugins: Plugins) -> dict[str, dict[str, Any]]:
     """The versions of the code that these settings use, by kind and name. A run made by other versions is refitted.
 
     A model's version goes into the keys of its own stages, and every other kind into the keys of all.
     """
-    return {"families": family_versions(), "models": {name: model_class(name).VERSION for name in settings.model}}
+    families = family_versions() | {f"plug-in {name}": own.version for name, own in plugins.families.items()}
+    added = plugins.models
+    models = {name: added[name].version if name in added else model_class(name).VERSION for name in settings.model}
+    return {"families": families, "models": models}
 
 
 class Job:
     """Making one writes nothing. `given` is what the user set, and `settings` is that with the rest decided."""
 
-    def __init__(self, problem: Problem, given: Settings, folder: RunFolder, screen: Screen) -> None:
-        self.began = screen.seconds.began
+    def __init__(self, problem: Problem, given: Settings, folder: RunFolder, screen: Screen, plugins: Plugins) -> None:
+        self.began, self.plugins = screen.seconds.began, plugins
         self.problem, self.given, self.folder, self.screen = problem, given, folder, screen
         self.settings, self.workers = problem.settings, problem.settings.cores
         self.stages: dict[str, Any] = {}
-        self.versions = code_versions(self.settings)
+        self.versions = code_versions(self.settings, plugins)
         plan = self.settings.model_dump(include=PLAN) | {
             "families": [*choose_families(problem.timeline, self.settings.reads)]
         }
@@ -55,30 +60,40 @@ class Job:
         self.key = fingerprint(__version__, self.versions | {"models": None}, self.data_key, plan)
 
     @classmethod
+    @contextmanager
     def from_files(
         cls,
         data: Source | str,
         test: Source | str | None,
         out: Path | str,
         config: Path | str | None,
+        plugins: Plugins,
         quiet: bool,
         options: dict[str, Any],
-    ) -> Self:
+    ) -> Iterator[Self]:
+        """The job can be used within the block, where its plug-ins are active."""
         screen, folder = Screen(quiet), RunFolder(Path(out))
         folder.check_writable()
         given = Settings.given(config, options)
-        given.with_models()  # a bad setting is refused before any reading
-        return cls(prepare(data, test, given, screen), given, folder, screen)
+        with (plugins := plugins.chosen(given.models)).active():
+            _check_members(given.with_models())  # a bad setting is refused before any reading
+            yield cls(prepare(data, test, given, screen), given, folder, screen, plugins)
 
     @classmethod
-    def from_store(cls, saved: Snapshot, folder: RunFolder, quiet: bool, options: dict[str, Any]) -> Self:
+    @contextmanager
+    def from_store(
+        cls, saved: Snapshot, folder: RunFolder, plugins: Plugins, quiet: bool, options: dict[str, Any]
+    ) -> Iterator[Self]:
         """The stored answers were ordered and checked for the run's mode, so that stays. The rest is decided afresh."""
         screen, mode = Screen(quiet), saved.manifest()["metrics"]["mode"]
-        with screen.stage("reading"):
+        with plugins.active():
             given = Settings.given(stored_settings(saved), options)
-            dataset, settings = stored_dataset(saved), given.model_copy(update={"mode": mode})
-            problem = pose(dataset, Timeline(dataset.log, mode), find_twins(dataset.log), settings, str(saved.path))
-        return cls(problem, given, folder, screen)
+        with (plugins := plugins.chosen(given.models)).active():
+            with screen.stage("reading"):
+                dataset, settings = stored_dataset(saved), given.model_copy(update={"mode": mode})
+                timeline = Timeline(dataset.log, mode)
+                problem = pose(dataset, timeline, find_twins(dataset.log), settings, str(saved.path))
+            yield cls(problem, given, folder, screen, plugins)
 
     def model_key(self, name: str) -> str:
         return fingerprint(self.key, self.versions["models"].get(name), self.settings.model[name])
@@ -118,4 +133,13 @@ class Job:
         from ..models.networks.devices import resolve_device
 
         workers = self.workers if resolve_device(self.settings.device) == "cpu" else min(self.workers, PER_GPU)
-        return executors.local(data, workers if len(data.inputs.timeline) >= SMALL else 1, processes=True)
+        code = fingerprint([own.version for own in (*self.plugins.families.values(), *self.plugins.models.values())])
+        return executors.local(data, workers if len(data.inputs.timeline) >= SMALL else 1, True, code)
+
+
+def _check_members(settings: Settings) -> None:
+    members = settings.columns.member or []
+    if taken := {*REGISTRY, *RESERVED, *settings.model}.intersection(members):
+        raise InputError(f"--member {min(taken)}: the leaderboard has that name already. Rename the column.")
+    if unknown := set(settings.of_stack().skip).difference(REGISTRY, settings.model, members):
+        raise InputError(f"[stack]: skip: there is no model or member named {min(unknown)!r}.")

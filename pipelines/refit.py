@@ -8,13 +8,14 @@ from ..files import is_ours
 from . import saving
 from .fitting import Fitting
 from .job import code_versions
+from .plugins import Plugins
 from .runtime.messages import logger
 from .settings import Settings
 from .store.folder import FORMAT, RunFolder, Snapshot, fingerprint
 from .store.migration import adopt_old_outputs
 
 
-def refit(folder: RunFolder, quiet: bool, options: dict[str, Any]) -> Snapshot:
+def refit(folder: RunFolder, plugins: Plugins, quiet: bool, options: dict[str, Any]) -> Snapshot:
     """Like a `fit` of the stored answers, with `options` over the settings that were given then."""
     options = {name: value for name, value in options.items() if value is not None}
     if fixed := options.keys() & {"mode", "columns", *Schema.model_fields}:
@@ -23,10 +24,11 @@ def refit(folder: RunFolder, quiet: bool, options: dict[str, Any]) -> Snapshot:
         adopt_old_outputs(folder)
         if is_ours(submission := folder.path / saving.SUBMISSION):  # it has the template's layout
             options.setdefault("template", submission)
-        job = Fitting.from_store(folder.snapshot(), folder, quiet, options)
-        saving.check_template_fits(job)
-        saving.check_outputs(job)
-        results = job.compute()
+        saved = folder.snapshot()
+        with Fitting.from_store(saved, folder, plugins.for_run(saved, others_too=True), quiet, options) as job:
+            saving.check_template_fits(job)
+            saving.check_outputs(job)
+            results = job.compute()
         with job.screen.stage("saving"):
             saving.commit(job, results)
             saving.write_outputs(job, results)
@@ -34,23 +36,22 @@ def refit(folder: RunFolder, quiet: bool, options: dict[str, Any]) -> Snapshot:
         return folder.snapshot()
 
 
-def is_outdated(saved: Snapshot) -> bool:
+def is_outdated(saved: Snapshot, plugins: Plugins) -> bool:
     manifest = saved.manifest()
     if manifest["format"] < FORMAT:
         return True
-    return fingerprint(manifest["versions"]) != fingerprint(
-        code_versions(Settings.model_validate(manifest["settings"]))
-    )
+    versions = code_versions(Settings.model_validate(manifest["settings"]), plugins.for_run(saved))
+    return fingerprint(manifest["versions"]) != fingerprint(versions)
 
 
-def upgrade(saved: Snapshot, folder: RunFolder, options: dict[str, Any]) -> Snapshot:
+def upgrade(saved: Snapshot, folder: RunFolder, plugins: Plugins, options: dict[str, Any]) -> Snapshot:
     """Refit `saved` into `folder`, its own or an empty one, and keep the outputs and predictions that it has."""
     logger.warning(f"Upgrading {saved.path}: another version made its models, so they are trained again.")
     with folder.writing(wait=True):
-        if folder.path == saved.path and not is_outdated(saved := folder.snapshot()):
+        if folder.path == saved.path and not is_outdated(saved := folder.snapshot(), plugins):
             return saved  # another process upgraded it while we waited
         adopt_old_outputs(folder)
-        job = Fitting.from_store(saved, folder, False, options)
         predictions = saved.stage("predictions") if "predictions" in saved.manifest()["stages"] else None
-        saving.commit(job, job.compute(), predictions)
+        with Fitting.from_store(saved, folder, plugins.for_run(saved), False, options) as job:
+            saving.commit(job, job.compute(), predictions)
         return folder.snapshot()

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import weakref
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -23,6 +24,7 @@ from ..features.driver import FeatureMaker
 from ..files import claim
 from ..models.base import Outcomes
 from .modes import future_error, mostly_future
+from .plugins import Plugins, PluginSources
 from .prepare import as_source
 from .refit import is_outdated, refit, upgrade
 from .reports.diagnosis import Diagnosis, diagnose
@@ -39,22 +41,35 @@ from .store.sources import stored_log
 from .store.stages import load_predictor, restore_table
 
 
-def load(path: Path | str, *, device: str = "cpu", workers: int | None = None) -> "Run":
-    """Open a run folder. Nothing in it is executed, and nothing outside it is needed."""
-    return Run(Path(path), device, workers)
+def load(
+    path: Path | str,
+    *,
+    device: str = "cpu",
+    workers: int | None = None,
+    plugins: PluginSources = None,
+    trusted: Iterable[str] | None = None,
+) -> "Run":
+    """Open a run folder. Nothing in it is executed.
+
+    Its models need the `plugins` that it was fitted with, and `trusted` names the types that its estimators may hold.
+    """
+    return Run(Path(path), device, workers, Plugins.gather(plugins, trusted=trusted))
 
 
 class Run:
     """The run as it was when it was opened. A later fit in its folder does not change it."""
 
-    def __init__(self, path: Path, device: str = "cpu", workers: int | None = None) -> None:
+    def __init__(
+        self, path: Path, device: str = "cpu", workers: int | None = None, plugins: Plugins | None = None
+    ) -> None:
+        self._plugins = plugins or Plugins()
         self.path, self._device, self._workers = path, device, workers or joblib.cpu_count()
         self._folder, self._upgrading = RunFolder(path.absolute()), Lock()
         self._open(RunFolder(path).snapshot())
 
     def __reduce__(self) -> tuple:
         """A copy, as for another process, opens the folder again."""
-        return Run, (self._folder.path, self._device, self._workers)
+        return Run, (self._folder.path, self._device, self._workers, self._plugins)
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}, mode={self.mode!r})"
@@ -87,6 +102,29 @@ class Run:
         return {name: score(probabilities, outcomes) for name, probabilities in self._probabilities(joined).items()}
 
     @command
+    def features(
+        self, data: Source | str, *, guard_leaks: bool = True, quiet: bool = False, **columns: Any
+    ) -> pd.DataFrame:
+        """The numeric features that `predict` would work from, for each row of `data`. NaN is unknown.
+
+        `guard_leaks` leaves out those from which trees could read back a training row's own label.
+        """
+        joined = self._join(as_source(data), {"member": []} | columns, hide=False, everybody=self._everybody)
+        values = self._predictor.features(joined.timeline, joined.rows, self._workers, joined.past)
+        made = self._predictor.maker.columns
+        table = pd.DataFrame(values[joined.file.rows], joined.file.table.index, [column.name for column in made])
+        return table.drop(columns=[column.name for column in made if guard_leaks and column.unsafe_for_trees])
+
+    def embeddings(self, model: str) -> pd.DataFrame:
+        """A model's parameters or vectors for each question, by question id. They are those of its first fold."""
+        catalog, models = self._history.log.catalog, self._predictor.models
+        if model not in models:
+            raise InputError(f"{self.path} has no model named {model!r}. It has: {', '.join(models)}.")
+        if (table := models[model][0].embeddings(catalog)) is None:
+            raise InputError(f"The model {model} has no parameters for each question. Use one such as irt or lstm.")
+        return table.set_axis(catalog.questions[table.index].rename("question"))
+
+    @command
     def diagnose(self, data: Source | str | None = None, *, quiet: bool = False, **columns: Any) -> Diagnosis:
         """The questions, and the mastery of every student or of those in `data`, whose answers join the stored ones."""
         if data is None:
@@ -99,7 +137,7 @@ class Run:
     @command
     def refit(self, *, quiet: bool = False, **options: Any) -> Self:
         """Train again from the stored answers and the settings given to `fit`, which `options` may change."""
-        self._open(refit(self._folder, quiet, {"workers": self._workers} | options))
+        self._open(refit(self._folder, self._plugins, quiet, {"workers": self._workers} | options))
         return self
 
     @command
@@ -132,7 +170,7 @@ class Run:
     def _latest(self) -> "Run":
         """Before writing outputs into the folder, since they must describe the run that is there."""
         adopt_old_outputs(self._folder)
-        return Run(self._folder.path, self._device, self._workers) if self._superseded else self
+        return Run(self._folder.path, self._device, self._workers, self._plugins) if self._superseded else self
 
     @property
     def _superseded(self) -> bool:
@@ -142,10 +180,11 @@ class Run:
     def _current(self) -> Snapshot:
         """The run with stages that this version can use. It is upgraded if need be."""
         with self._upgrading:
-            if is_outdated(self._saved):
+            if is_outdated(self._saved, self._plugins):
                 in_place = not (self._folder.read_only or self._superseded)
                 folder = self._folder if in_place else self._temporary_folder()
-                self._open(upgrade(self._saved, folder, {"device": self._device, "workers": self._workers}))
+                machine = {"device": self._device, "workers": self._workers}
+                self._open(upgrade(self._saved, folder, self._plugins, machine))
             return self._saved
 
     def _temporary_folder(self) -> RunFolder:
@@ -160,12 +199,10 @@ class Run:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        saved = self._current
-        maker = FeatureMaker.restore(saved.stage("tables"), self._history)
-        predictor, log = (
-            load_predictor(saved, saved.manifest()["stages"], maker, self.settings, self._device),
-            self._history.log,
-        )
+        saved, log = self._current, self._history.log
+        with self._plugins.for_run(saved).active():
+            maker = FeatureMaker.restore(saved.stage("tables"), self._history)
+            predictor = load_predictor(saved, saved.manifest()["stages"], maker, self.settings, self._device)
         return replace(predictor, last_time=log.time[log.labelled].max())
 
     @cached_property

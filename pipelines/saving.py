@@ -80,10 +80,13 @@ def commit(job: Job, results: Results, predictions: Files | None = None) -> None
     if results.predictions is not None:
         job.keep("test", dump_test_rows(dataset))
         job.keep("predictions", predictions or dump_table(results.predictions))
+    if job.plugins.estimators:
+        job.keep("estimators", job.plugins.estimators)
     job.folder.write_manifest(
         {
             "stages": job.stages,
             "versions": job.versions,
+            "plugins": job.plugins.describe(),
             "given": {name: value for name, value in job.given.as_given().items() if name not in OF_THIS_MACHINE},
             "settings": job.settings.model_dump(mode="json"),
             "schema": dataset.schema.model_dump(),

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from ..data.readers.schema import Schema
 from ..errors import InputError
-from ..models import PRESET_MODELS, REGISTRY, model_class
+from ..models import ADDED_MODELS, PRESET_MODELS, REGISTRY, model_class
 from .store.old_settings import without_old_defaults
 
 if TYPE_CHECKING:  # the command line reads this file for its options, so it imports nothing heavy
@@ -36,6 +36,9 @@ class Settings(BaseModel):
     )
     preset: Preset = Field("default", description="How much time to spend.")
     models: list[str] | None = Field(None, min_length=1, description="The models to use, such as lightgbm,bst.")
+    metric: Literal["log_loss", "auc", "accuracy"] = Field(
+        "log_loss", description="What the stack, tuning and the leaderboard go by."
+    )
     holdout_from: str | None = Field(None, description="A backtest: hold out the answers from this date on.")
     time_limit: float | None = Field(None, gt=0, description="Seconds for the whole run.")
     device: str = Field("auto", description="auto, cpu, cuda or mps.")
@@ -43,8 +46,10 @@ class Settings(BaseModel):
     workers: int | None = Field(None, ge=1, description="How many cores to use. By default, all.")
     ray: str | None = Field(None, description="The address of a Ray cluster to train on.")
     template: str | None = Field(None, description="Another competition's sample submission, to fill in.")
-    folds: int | None = Field(None, ge=2, le=20)
-    trained_folds: int | None = Field(None, ge=1)
+    folds: int | None = Field(None, ge=2, le=20, description="How many folds there are.")
+    trained_folds: int | None = Field(
+        None, ge=1, description="How many folds get a model. By default, as many as the data pays for."
+    )
     tables_per_fold: int | None = Field(None, ge=1, le=6)
     fold_unit: Literal["students", "rows", "time"] | None = None
     max_rows: int = Field(2_000_000, ge=100)
@@ -98,7 +103,8 @@ class Settings(BaseModel):
 
     def with_models(self) -> Self:
         """Spell out every setting of the chosen models and of the stacker."""
-        names = list(dict.fromkeys(self.models or PRESET_MODELS.get(self.preset, [*REGISTRY])))
+        chosen = self.models or PRESET_MODELS.get(self.preset, [*REGISTRY])
+        names = list(dict.fromkeys([*chosen, *ADDED_MODELS.get()]))
         for name in self.model.keys() - REGISTRY.keys():
             model_class(name)
         model = {name: self.of_model(name).model_dump(mode="json") for name in names}

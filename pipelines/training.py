@@ -4,7 +4,8 @@ import json
 from dataclasses import dataclass, field
 
 from ..data.storage import dump_arrays, load_arrays
-from ..ensemble.folds import FoldFit, Task, TrainingSet, extend_model, fit_fold
+from ..ensemble.combiner import outside_members
+from ..ensemble.folds import FoldFit, Task, TrainingSet, extend_model, fit_fold, out_of_fold_rows
 from ..errors import InputError
 from ..models import model_class
 from ..models.base import Model, Prediction, Runtime
@@ -33,8 +34,10 @@ class Trained:
     def of(self, model: str) -> list[FoldFit]:
         return [self.fits[stage] for stage in self.stages[model]]
 
-    def out_of_fold(self) -> dict[str, Prediction]:
-        return {name: Prediction.join(fit.out_of_fold for fit in self.of(name)) for name in self.stages}
+    def out_of_fold(self, data: TrainingSet) -> dict[str, Prediction]:
+        """What the stack learns from: each model's predictions, and each outside member's."""
+        models = {name: Prediction.join(fit.out_of_fold for fit in self.of(name)) for name in self.stages}
+        return models | outside_members(data.inputs, out_of_fold_rows(data))
 
 
 def train_models(job: Job, data: TrainingSet, clock: Clock) -> Trained:
@@ -45,7 +48,7 @@ def train_models(job: Job, data: TrainingSet, clock: Clock) -> Trained:
     waiting = []
     for name, stages in trained.stages.items():
         for fold, stage in enumerate(stages):
-            if files := job.folder.find_stage(stage):
+            if files := _find_fit(job, stage):
                 trained.fits[stage] = restore_fit(files)
             else:
                 waiting.append((name, fold))
@@ -58,7 +61,7 @@ def train_models(job: Job, data: TrainingSet, clock: Clock) -> Trained:
     with job.screen.stage("models", len(waiting)) as advance, job.executor(data, dict(waiting)) as executor:
         deadlines = clock.deadlines([name for name, _ in waiting], executor.slots)
         tasks = [
-            Task(name, settings.of_model(name), fold, Runtime(settings.seed + fold, settings.device, threads, deadline))
+            _task(job, name, fold, Runtime(settings.seed + fold, settings.device, threads, deadline))
             for (name, fold), deadline in zip(waiting, deadlines, strict=True)
         ]
         for task, result in executor.run(fit_fold, tasks):
@@ -66,7 +69,7 @@ def train_models(job: Job, data: TrainingSet, clock: Clock) -> Trained:
                 trained.failed[task.model] = f"{type(result).__name__}: {result}"
             else:
                 stage = trained.stages[task.model][task.fold]
-                job.folder.write_stage(stage, dump_fit(result))
+                _keep_fit(job, stage, result)
                 trained.fits[stage] = result
             advance()
     for name, reason in trained.failed.items():
@@ -83,9 +86,9 @@ def extend_models(job: Job, trained: Trained, everything: TrainingSet) -> dict[s
     for name, [stage] in trained.stages.items():
         if model_class(name).extend is not Model.extend:
             stages[name] = [f"{stage}-extended"]
-            if not job.folder.find_stage(stages[name][0]):
+            if not _find_fit(job, stages[name][0]):
                 runtime = Runtime(settings.seed, settings.device)
-                tasks.append(Task(name, settings.of_model(name), 0, runtime, files=trained.fits[stage].files))
+                tasks.append(_task(job, name, 0, runtime)._replace(files=trained.fits[stage].files))
     with (
         job.screen.stage("extending", len(tasks)) as advance,
         job.executor(everything, [task.model for task in tasks]) as executor,
@@ -93,13 +96,30 @@ def extend_models(job: Job, trained: Trained, everything: TrainingSet) -> dict[s
         for task, files in executor.run(extend_model, tasks):
             if isinstance(files, Exception):
                 raise files
-            job.folder.write_stage(stages[task.model][0], dump_fit(trained.of(task.model)[0]._replace(files=files)))
+            _keep_fit(job, stages[task.model][0], trained.of(task.model)[0]._replace(files=files))
             advance()
     return stages
 
 
+def _task(job: Job, name: str, fold: int, runtime: Runtime) -> Task:
+    return Task(name, model_class(name), job.settings.of_model(name), fold, runtime)
+
+
+def _find_fit(job: Job, stage: str) -> Files | None:
+    """An estimator that the folder holds is trained again, sooner than loaded with types that nobody vouched for."""
+    files = job.folder.find_stage(stage)
+    return files if files and job.plugins.trusts(files) else None
+
+
+def _keep_fit(job: Job, stage: str, fit: FoldFit) -> None:
+    job.plugins.trust(fit.files)
+    job.folder.write_stage(stage, dump_fit(fit))
+
+
 def _affordable(job: Job, folds: int, clock: Clock) -> list[str]:
-    names = clock.affordable(list(job.settings.model), folds, job.workers)
+    """The user's own models always run."""
+    own = job.plugins.models
+    names = [*clock.affordable([name for name in job.settings.model if name not in own], folds, job.workers), *own]
     if dropped := [name for name in job.settings.model if name not in names]:
         logger.info(f"The time limit leaves no room for {', '.join(dropped)}.")
     return names

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ...data.log import AnswerLog
-from ...ensemble.metrics import as_table
+from ...ensemble.folds import Folds
+from ...ensemble.metrics import Scores, as_table
 from ...ensemble.predictor import Probabilities
 from .submission import OPTION_PREFIX
 
@@ -28,13 +29,16 @@ def with_predictions(table: pd.DataFrame, probabilities: Probabilities, options:
     return table.drop(columns=stale).assign(**columns)
 
 
-def every_model(log: AnswerLog, probabilities: dict[str, Probabilities]) -> pd.DataFrame:
-    """Each row's ids and, where known, its outcome, then `<model>.p_correct` and `<model>.p_option_<label>`."""
-    catalog = log.catalog
-    columns = {
-        "student": pd.Categorical.from_codes(log.student, catalog.students),
-        "question": pd.Categorical.from_codes(log.question, catalog.questions),
-    }
+def row_ids(log: AnswerLog, folds: Folds) -> pd.DataFrame:
+    """Each row's position in its input table, its ids and its fold."""
+    student = pd.Categorical.from_codes(log.student, log.catalog.students)
+    question = pd.Categorical.from_codes(log.question, log.catalog.questions)
+    return pd.DataFrame({"student": student, "question": question, "row": log.row, "fold": folds.model_fold(log)})
+
+
+def every_model(log: AnswerLog, folds: Folds, probabilities: dict[str, Probabilities]) -> pd.DataFrame:
+    """`row_ids` and, where known, the outcome, then `<model>.p_correct` and `<model>.p_option_<label>`."""
+    catalog, columns = log.catalog, dict(row_ids(log, folds))
     if log.labelled.any():
         columns["correct"] = log.correct
         if len(catalog.options):
@@ -44,6 +48,12 @@ def every_model(log: AnswerLog, probabilities: dict[str, Probabilities]) -> pd.D
     return pd.DataFrame(columns)
 
 
+def ranked(scores: dict[str, Scores], metric: str) -> pd.DataFrame:
+    """A row for each model, best first by `metric`."""
+    table, column = as_table(scores), f"task1_{metric}"
+    return table.sort_values(column, ascending=metric == "log_loss", kind="stable") if column in table else table
+
+
 def leaderboard(metrics: dict[str, Any]) -> pd.DataFrame:
-    table = as_table(metrics["holdout"] | {"question mean": metrics["baseline"]})
+    table = ranked(metrics["holdout"] | {"question mean": metrics["baseline"]}, metrics.get("metric", "log_loss"))
     return table.assign(seconds=pd.Series(metrics["seconds"]["models"]))

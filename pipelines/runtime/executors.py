@@ -28,19 +28,25 @@ class Executor(NamedTuple):
 
 
 @contextmanager
-def local(shared: Any, workers: int, processes: bool) -> Iterator[Executor]:
-    """Worker processes are fresh, do not import the caller's script, and map the arrays of `shared` from one copy."""
+def local(shared: Any, workers: int, processes: bool, code: str = "") -> Iterator[Executor]:
+    """Worker processes are fresh, do not import the caller's script, and map the arrays of `shared` from one copy.
+
+    They serve a later call only if it has the same `code`, since they would keep an edited module as they imported it.
+    """
     options: dict[str, Any] = {"backend": "threading"}
     if processes:
         # joblib replaces a worker that has grown, between tasks. That suits us, and is nothing to warn of.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-        options = {"backend": "loky", "inner_max_num_threads": 1, "initializer": _exit_with, "initargs": (os.getpid(),)}
+        options = {"backend": "loky", "inner_max_num_threads": 1, "initializer": _exit_with}
+        options["initargs"] = (os.getpid(), code)
     with joblib.parallel_config(**options):
         parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
 
     def run(work: Work, tasks: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+        tasks = list(tasks)
         try:
-            yield from parallel(joblib.delayed(_attempt)(work, shared, task) for task in tasks)
+            for place, result in parallel(joblib.delayed(_attempt)(work, shared, *own) for own in enumerate(tasks)):
+                yield tasks[place], result
         except BrokenProcessPool:
             raise InputError(
                 "A worker process was killed, most likely for lack of memory. Finished work is kept: run the same "
@@ -67,11 +73,16 @@ def cluster(shared: Any, address: str, device: str) -> Iterator[Executor]:
             raise InputError(f"--ray {address}: {error}") from None
 
     def run(work: Work, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
-        running = [attempt.options(num_gpus=gpus * task.uses_torch).remote(work, stored, task) for task in tasks]
+        tasks = list(tasks)
+        running = [
+            attempt.options(num_gpus=gpus * task.uses_torch).remote(work, stored, place, task)
+            for place, task in enumerate(tasks)
+        ]
         while running:
             [done], running = ray.wait(running)
             try:
-                yield ray.get(done)
+                place, result = ray.get(done)
+                yield tasks[place], result
             except ray.exceptions.RayError as error:
                 raise InputError(f"The Ray cluster could not run a task. Finished work is kept. {error}") from None
 
@@ -85,14 +96,15 @@ def cluster(shared: Any, address: str, device: str) -> Iterator[Executor]:
             ray.shutdown()
 
 
-def _attempt(work: Work, shared: Any, task: Any) -> tuple[Any, Any]:
+def _attempt(work: Work, shared: Any, place: int, task: Any) -> tuple[int, Any]:
+    """The task does not travel back: a class that came by value would overwrite the caller's own."""
     try:
-        return task, work(shared, task)
+        return place, work(shared, task)
     except Exception as error:
-        return task, error
+        return place, error
 
 
-def _exit_with(parent: int) -> None:
+def _exit_with(parent: int, code: str) -> None:
     """Leave Ctrl-C to the parent, and end this worker when the parent is gone, as after a SIGKILL."""
 
     def watch() -> None:

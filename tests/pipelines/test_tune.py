@@ -41,7 +41,7 @@ def test_a_stopped_search_resumes_without_losing_or_repeating_a_trial(frame, tmp
         if len(scored) == 5:
             scored.append("stopped")
             raise KeyboardInterrupt
-        scored.append((task.trial, task.fold))
+        scored.append((task.trial, task.fold, task.share))
         return fold_loss(data, task)
 
     monkeypatch.setattr(module, "fold_loss", stop_once)
