@@ -107,14 +107,14 @@ class FamilyTestCase:
 
     @in_each_mode
     def test_chunking_changes_nothing(self, subject: Subject, log: AnswerLog) -> None:
-        """It is given one student or one class alone, as its scope allows."""
+        """It is given one student or one class alone, as its scope allows, and all rows as of one fold."""
         family, maker, everyone = subject.family, subject.maker, np.ones(len(log), bool)
         timeline, fold = Timeline(log, subject.world.timeline.mode), subject.world.fold(log)
         across = maker.across_students(timeline, fold, everyone, threads=1)
         across.pop(family.name, None)
 
         def output(rows: np.ndarray) -> Columns:
-            return maker.context(timeline.take(rows), fold[rows], 0, select(across, rows))[family.name]
+            return maker.context(timeline.take(rows), np.zeros_like(fold[rows]), 0, select(across, rows))[family.name]
 
         together = output(everyone)
         owner = {"student": log.student, "class": log.categories["group"], "everybody": everyone}[family.scope]

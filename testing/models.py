@@ -88,12 +88,14 @@ class ModelTestCase:
         assert np.exp(fitted.predict(log)[:, 1:]).sum(axis=1) == pytest.approx(1, abs=1e-4)
 
     @in_fill_mode
-    def test_what_it_learns_comes_from_the_outcomes(self, fitted: Fitted, log: AnswerLog) -> None:
+    def test_what_it_learns_comes_from_the_outcomes(self, fitted: Fitted) -> None:
         """A model that only hands on the baseline fails here."""
-        train, valid = (own._replace(outcomes=_mostly_right(own.outcomes)) for own in fitted.world.examples)
-        model = type(fitted.model)(fitted.model.settings, fitted.model.runtime)
-        model.fit(train, valid)
-        assert Fitted(fitted.world, model).predict(log)[:, 0].mean() > fitted.predict(log)[:, 0].mean() + 0.05
+        train, valid = (own._replace(outcomes=_reversed(own.outcomes)) for own in fitted.world.examples)
+        misled = type(fitted.model)(fitted.model.settings, fitted.model.runtime)
+        misled.fit(train, valid)
+        rows = valid.outcomes.rows
+        own, other = (valid.outcomes.take(rows).loss(m.predict(valid.inputs, rows)) for m in (misled, fitted.model))
+        assert own < other - 0.01
 
     @in_each_mode
     def test_a_rows_own_label_and_option_do_not_change_its_prediction(self, fitted: Fitted, log: AnswerLog) -> None:
@@ -103,7 +105,8 @@ class ModelTestCase:
 
     @in_each_mode
     def test_other_answers_do_change_it(self, fitted: Fitted, log: AnswerLog) -> None:
-        all_right, all_wrong = (fitted.predict(changed(log, log.correct == value)) for value in (0, 1))
+        own = log.student == np.bincount(log.student).argmax()
+        all_right, all_wrong = (fitted.predict(changed(log, own & (log.correct == value)))[own] for value in (0, 1))
         assert all_right[:, 0].mean() > all_wrong[:, 0].mean() + 0.3
 
     @in_a_forecast
@@ -158,10 +161,10 @@ class ModelTestCase:
         assert fitted.again(_bare_world()).correlation() > 0.25
 
 
-def _mostly_right(outcomes: Outcomes) -> Outcomes:
-    """With most of the wrong answers made right."""
-    mended = (outcomes.correct == 0) & (np.arange(len(outcomes.correct)) % 4 > 0)
-    return outcomes._replace(correct=np.where(mended, 1, outcomes.correct))
+def _reversed(outcomes: Outcomes) -> Outcomes:
+    """Right for wrong and wrong for right, with no options."""
+    correct = np.where(outcomes.correct == UNKNOWN, UNKNOWN, 1 - outcomes.correct)
+    return Outcomes(correct, np.full_like(outcomes.option, UNKNOWN))
 
 
 @cache

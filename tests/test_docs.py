@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import answercast
-from answercast import models
+from answercast import models, testing
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -22,13 +22,16 @@ def blocks(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, cli, random_answers, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     answers = random_answers(0, students=30, rows=900, blank=0).sort_values("time")
     answers[:800].to_csv("answers.csv", index=False)
     answers[800:].to_csv("latest.csv", index=False)
     answers[800:][["student", "question"]].to_csv("upcoming.csv", index=False)
     for language, text in blocks(page):
         if language == "python":
-            exec(text, {})
+            if file := re.match(r"# (\w+\.py)\n", text):
+                Path(file[1]).write_text(text)
+            exec(text, {"__name__": "__main__"})
         elif language == "toml":
             Path("settings.toml").write_text(text)
             assert cli("fit", "answers.csv", "--out", "configured", "--config", "settings.toml")[0] == 0
@@ -37,13 +40,29 @@ def test_examples_run(page, cli, random_answers, tmp_path, monkeypatch):
             assert status == 0, printed
 
 
-def test_the_example_model_joins_a_fit(random_answers, tmp_path, monkeypatch):
-    [(_, code)], names = blocks(ROOT / "docs/architecture.md"), {}
-    exec(code, names)
-    monkeypatch.setattr("answercast.models.base.Shift", names["Shift"], raising=False)
-    monkeypatch.setitem(models.REGISTRY, "shift", "base.Shift")
-    scores = answercast.fit(random_answers(0, rows=1500), tmp_path, models="shift", quiet=True).leaderboard()
-    assert scores.task1_log_loss["shift"] < scores.task1_log_loss["question mean"]
+def example(file):
+    [code] = [text for _, text in blocks(ROOT / "docs/competing.md") if text.startswith(f"# {file}\n")]
+    exec(code, names := {"__name__": file})
+    return names
+
+
+class TestTheExampleFamily(testing.FamilyTestCase):
+    @pytest.fixture(scope="class")
+    def family_class(self):
+        return example("streak.py")["Streak"]
+
+
+class TestTheExampleModel(testing.ModelTestCase):
+    @pytest.fixture(scope="class")
+    def model_class(self):
+        return example("ridge.py")["Ridge"]
+
+
+def test_a_model_joins_by_a_line_in_the_registry(random_answers, tmp_path, monkeypatch):
+    monkeypatch.setattr("answercast.models.base.Ridge", example("ridge.py")["Ridge"], raising=False)
+    monkeypatch.setitem(models.REGISTRY, "ridge", "base.Ridge")
+    scores = answercast.fit(random_answers(0, rows=1500), tmp_path, models="ridge", quiet=True).leaderboard()
+    assert scores.task1_log_loss["ridge"] < scores.task1_log_loss["question mean"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

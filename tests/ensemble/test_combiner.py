@@ -45,6 +45,13 @@ def test_the_blend_is_final_when_the_stacker_only_does_harm(simulated_log):
     assert (combiner.predict(members, log)["final"].logit == combiner.blend.predict(list(members.values())).logit).all()
 
 
+def test_a_skipped_member_has_no_say(simulated_log):
+    members, log = members_and_log(simulated_log, lambda a, b: a)
+    combiner = Combiner.fit(members, log, StackSettings(skip=("a",)), seed=0)
+    assert (combiner.predict(members, log)["final"].logit == members["b"].logit).all()
+    assert combiner.held_loss > Combiner.fit(members, log, StackSettings(skip=("b",)), seed=0).held_loss + 0.1
+
+
 def test_option_chances_put_the_right_answer_on_the_key():
     prediction = Prediction(np.log([1.5]), np.log([[0.75, 1e-9, 0.25]]))
     assert Probabilities.of(prediction, np.array([[0.0, 1.0, 0.0]])).option[0] == pytest.approx([0.3, 0.6, 0.1])

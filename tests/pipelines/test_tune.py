@@ -30,7 +30,8 @@ def test_every_model_and_the_stacker_start_from_their_defaults_and_the_best_can_
         assert [trial.state.name for trial in found] == ["COMPLETE", "COMPLETE"]
         assert found[0].params == kind.Settings().model_dump(include=set(kind.SPACE))
         assert min(found, key=lambda trial: trial.value).params.items() <= run.settings.model[name].items()
-    assert min(trials(tmp_path, "stack"), key=lambda t: t.value).params.items() <= run.settings.stack.items()
+    stack = run.settings.stack | {f"with {name}": name not in run.settings.stack["skip"] for name in REGISTRY}
+    assert min(trials(tmp_path, "stack"), key=lambda trial: trial.value).params.items() <= stack.items()
     assert "Tuning history" in (tmp_path / "report.html").read_text("utf-8")
 
 
@@ -54,6 +55,8 @@ def test_a_stopped_search_resumes_without_losing_or_repeating_a_trial(frame, tmp
     assert len(set(scored)) == len(scored)
     assert len({str(trial.params) for trial in after}) == len(after) == 12
     assert {trial.state.name for trial in after} == {"COMPLETE", "PRUNED"}
+    on_everybody = {own[0] for own in scored if own[-1] == 1}
+    assert on_everybody == {trial.number for trial in after if trial.state.name == "COMPLETE"}
     with pytest.raises(answercast.InputError, match="study of other data"):
         answercast.tune(frame[1:], tmp_path, trials=13, **TREES)
 

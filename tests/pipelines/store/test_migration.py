@@ -15,6 +15,7 @@ import pytest
 import answercast
 from answercast.pipelines import job, refit
 from answercast.pipelines.fitting import Fitting
+from answercast.pipelines.plugins import Plugins
 from answercast.pipelines.settings import Settings
 from answercast.pipelines.store.folder import RunFolder
 from answercast.pipelines.store.sources import stored_dataset, stored_settings
@@ -149,9 +150,13 @@ def test_a_users_file_in_an_old_run_is_not_taken_for_an_output(old, random_answe
 @pytest.mark.parametrize(("kind", "reused"), [("models", True), ("families", False)])
 def test_a_run_made_by_other_versions_upgrades_too(random_answers, tmp_path, monkeypatch, kind, reused):
     first = answercast.fit(random_answers(0), tmp_path, **FAST)
-    before, stages, versions = outputs(tmp_path), manifest(tmp_path)["stages"], job.code_versions(first.settings)
+    before, stages, versions = (
+        outputs(tmp_path),
+        manifest(tmp_path)["stages"],
+        job.code_versions(first.settings, Plugins()),
+    )
     for module in (job, refit):
-        monkeypatch.setattr(module, "code_versions", lambda settings: versions | {kind: {"lightgbm": "next"}})
+        monkeypatch.setattr(module, "code_versions", lambda *given: versions | {kind: {"lightgbm": "next"}})
     answercast.load(tmp_path, workers=1).predict(tmp_path / "predictions.csv")
     after = manifest(tmp_path)["stages"]
     assert after["models"] != stages["models"]
@@ -169,9 +174,10 @@ def test_a_refit_needs_no_file_and_equals_a_fit(cli, random_answers, tmp_path):
 
 
 def test_a_refit_keeps_what_was_given_and_decides_the_rest_afresh(random_answers, tmp_path, monkeypatch):
+    monkeypatch.setattr("answercast.pipelines.plan.FEWEST_FOR_FOLDS", 0)
     run = answercast.fit(random_answers(0), tmp_path, tables_per_fold=2, **FAST)
     assert run.settings.trained_folds > 1
-    monkeypatch.setattr("answercast.pipelines.settings.LARGE_FOR_FAST", 100)
+    monkeypatch.setattr("answercast.pipelines.plan.FEWEST_FOR_FOLDS", 10_000)
     run.refit(quiet=True)
     config = tomllib.loads((tmp_path / "config.toml").read_text())
     assert (run.settings.trained_folds, config["trained_folds"], config["tables_per_fold"]) == (1, 1, 2)
@@ -184,4 +190,5 @@ def test_a_refit_never_sends_answers_to_a_cluster_that_the_folder_names(old):
     saved["settings"]["ray"] = "somewhere"
     (path / "answercast.json").write_text(json.dumps(saved))
     folder = RunFolder(path)
-    assert Fitting.from_store(folder.snapshot(), folder, True, {}).settings.ray is None
+    with Fitting.from_store(folder.snapshot(), folder, Plugins(), True, {}) as fitting:
+        assert fitting.settings.ray is None
