@@ -9,13 +9,13 @@ import lightgbm
 import numpy as np
 from pydantic import Field
 from scipy.special import log_softmax
-from threadpoolctl import threadpool_limits
 
 from ..data.log import UNKNOWN, Catalog
 from ..features.family import Column
 from ..features.ids import id_columns, is_fine
 from ..threads import lightgbm_threads
 from .base import Examples, Inputs, Model, ModelSettings, Prediction, Range, starting_point
+from .forest import Forest
 
 BLOCK_ROWS = 4096
 HEADS = ("outcome", "option")
@@ -68,22 +68,28 @@ class Trees(Model[TreeSettings]):
 
     def fit(self, train_on: Examples, valid: Examples) -> None:
         self.numbers, self.ids = self.feature_names(train_on.inputs), list(self.id_sizes(train_on.inputs.timeline.log))
-        self.boosters: dict[str, lightgbm.Booster] = {}
+        texts = {}
         for head in HEADS[: 1 + (train_on.inputs.features.key.shape[1] > 1)]:
             if all((_labels(head, part) != UNKNOWN).any() for part in (train_on, valid)):
                 train, curve = self._dataset(head, train_on), list[float]()
                 stop = _early_stop(curve, self.settings.patience, self.runtime.deadline)
                 checked = [self._dataset(head, valid).set_reference(train)]
                 parameters = self._parameters(head, train_on)
-                self.boosters[head] = lightgbm.train(parameters, train, self.settings.rounds, checked, callbacks=[stop])
-                self.curve = self.curve or curve
+                booster = lightgbm.train(parameters, train, self.settings.rounds, checked, callbacks=[stop])
+                texts[head] = booster.model_to_string()
+                if head == "outcome":
+                    self.curve, self.gains = curve, booster.feature_importance("gain").tolist()
+        self._keep(texts)
 
     def extend(self, everything: Examples) -> None:
-        for head, booster in self.boosters.items():
-            rounds = round(booster.num_trees() / booster.num_model_per_iteration() * MORE_ROUNDS)
-            self.boosters[head] = lightgbm.train(
-                self._parameters(head, everything), self._dataset(head, everything), rounds
-            )
+        texts = {}
+        for head, forest in self.forests.items():
+            rounds, data = round(forest.rounds * MORE_ROUNDS), self._dataset(head, everything)
+            texts[head] = lightgbm.train(self._parameters(head, everything), data, rounds).model_to_string()
+        self._keep(texts)
+
+    def _keep(self, texts: dict[str, str]) -> None:
+        self.texts, self.forests = texts, {head: Forest.parse(text) for head, text in texts.items()}
 
     def _matrix(self, head: str, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
         """The ids, then the numeric features, then what is known about each option."""
@@ -127,30 +133,22 @@ class Trees(Model[TreeSettings]):
 
     def predict(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
         outcome, option = starting_point(inputs.features, self.settings.from_base).take(wanted)
-        added = {
-            head: booster.predict(
-                self._matrix(head, inputs, wanted), raw_score=True, num_threads=lightgbm_threads(self.runtime.threads)
-            )
-            for head, booster in self.boosters.items()
-        }
+        added = {head: forest.predict(self._matrix(head, inputs, wanted)) for head, forest in self.forests.items()}
         option = option + added.get("option", 0)
-        return Prediction(outcome + added.get("outcome", 0), log_softmax(option, axis=1) if option.size else option)
+        return Prediction(outcome + added["outcome"][:, 0], log_softmax(option, axis=1) if option.size else option)
 
     def importance(self) -> dict[str, float]:
-        gains = self.boosters["outcome"].feature_importance("gain")
-        return dict(zip([*self.ids, *self.numbers], gains.tolist(), strict=True))
+        return dict(zip([*self.ids, *self.numbers], self.gains, strict=True))
 
     def dump(self) -> dict[str, bytes]:
-        files = {f"{head}.txt": booster.model_to_string() for head, booster in self.boosters.items()}
+        files = {f"{head}.txt": text for head, text in self.texts.items()}
         files["columns.json"] = json.dumps({"numbers": self.numbers, "ids": self.ids})
         return {name: text.encode() for name, text in files.items()}
 
     def restore(self, files: dict[str, bytes]) -> None:
         columns = json.loads(files["columns.json"])
         self.numbers, self.ids = columns["numbers"], columns["ids"]
-        texts = {name.removesuffix(".txt"): text for name, text in files.items() if name.endswith(".txt")}
-        with threadpool_limits(lightgbm_threads(self.runtime.threads), "openmp"):  # loading takes no thread count
-            self.boosters = {head: lightgbm.Booster(model_str=text.decode()) for head, text in texts.items()}
+        self._keep({head: files[f"{head}.txt"].decode() for head in HEADS if f"{head}.txt" in files})
 
 
 def _labels(head: str, examples: Examples) -> np.ndarray:

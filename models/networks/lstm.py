@@ -48,7 +48,7 @@ def _along(values: Tensor, places: Tensor) -> Tensor:
 
 class LSTM(TokenModel[TokenSettings]):
     Settings = TokenSettings
-    PRESETS: ClassVar = TokenModel.PRESETS | {"fast": {"epochs": 3, "width": 32, "margin": 16, "dropout": 0.0}}
+    PRESETS: ClassVar = TokenModel.PRESETS | {"fast": {"epochs": 4, "width": 32, "margin": 16, "dropout": 0.0}}
 
     @classmethod
     def for_size(cls, answers: int) -> dict[str, Any]:
