@@ -1,4 +1,4 @@
-"""A LightGBM model's raw scores, about ten times as fast as its own `predict`.
+"""A LightGBM model's raw scores, over ten times as fast as its own `predict`.
 
 LightGBM walks one row down one tree at a time, and mispredicts a branch at most steps. Here each split is put to a
 whole block of rows, in a loop without branches that the compiler vectorises.
@@ -47,11 +47,13 @@ class Forest(NamedTuple):
         ]
         return cls(
             int(head["num_tree_per_iteration"]),
-            *(np.append(0, np.cumsum(count)) for count in (leaves - 1, leaves)),
+            np.append(0, np.cumsum(leaves - 1)),
+            np.append(0, np.cumsum(leaves)),
             joined("split_feature", int),
             np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded),
             np.where(kind & KNOWS_NAN, kind & DEFAULT_LEFT > 0, exact >= 0),  # or else NaN counts as 0
-            *(joined(side, np.int32) for side in ("left_child", "right_child")),
+            joined("left_child", np.int32),
+            joined("right_child", np.int32),
             np.append(0, np.cumsum(sizes)),
             joined("cat_threshold", np.int64),
             joined("leaf_value", float),
@@ -87,10 +89,11 @@ def _score(forest: Forest, columns: np.ndarray) -> np.ndarray:
                     child = left if (value <= threshold) | (nan_left & (value != value)) else right
                     at[row] = child if at[row] == here else at[row]
                 continue
-            for row in np.flatnonzero(at == here):
-                code = int(columns[feature, row])
-                is_set = 0 <= code < 32 * (high - low) and forest.words[low + code // 32] >> code % 32 & 1
-                at[row] = left if is_set else right
+            for row in range(rows):
+                if at[row] == here:
+                    code = int(columns[feature, row])
+                    is_set = 0 <= code < 32 * (high - low) and forest.words[low + code // 32] >> code % 32 & 1
+                    at[row] = left if is_set else right
         own, first_leaf = tree % forest.classes, forest.first_leaf[tree]
         for row in range(rows):
             scores[own, row] += forest.leaf_value[first_leaf + ~at[row]]

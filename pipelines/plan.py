@@ -7,7 +7,7 @@ from .settings import Settings
 
 FOLDS = {"fast": (5, 1), "default": (5, 3), "best": (10, 3), "paper": (5, 1)}
 """Model folds, and table folds in each."""
-TRAINED_ANSWERS = {"fast": 40_000, "default": 140_000, "best": 20_000_000, "paper": 7_500_000}
+TRAINED_ANSWERS = {"fast": 40_000, "default": 140_000, "best": 15_000_000, "paper": 7_500_000}
 """As many folds are trained as fit in this many answers, and at least one."""
 FEWEST_FOR_FOLDS = 3_000
 """On a smaller log the models hardly move the baseline, so one fold is trained."""
@@ -28,9 +28,11 @@ def plan(settings: Settings, training: Timeline, students: int, source: str) -> 
 
     affordable = round(TRAINED_ANSWERS[preset] / answers)
     trained = 1 if answers < FEWEST_FOR_FOLDS and preset in ("fast", "default") else max(affordable, 1)
-    folds, tables = (5, 1) if answers >= LARGE else FOLDS[preset]
-    if affordable <= 1 and preset == "default":  # the only model learns from nine tenths
+    folds, tables = FOLDS[preset]
+    if affordable <= 1 and preset == "default" and not settings.trained_folds:  # its one model learns from more
         folds, tables = 10, 1
+    if answers >= LARGE:
+        folds, tables = 5, 1
     folds = min(settings.folds or folds, students if settings.folds else max(students // 3, 2))
     trained = min(settings.trained_folds or trained, folds)
     if unit == "time":

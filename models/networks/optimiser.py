@@ -13,7 +13,7 @@ class Adam:
         """Look-up tables get an L2 penalty, other matrices a decoupled decay, and vectors neither."""
         tables = [module.weight for module in network.modules() if isinstance(module, nn.Embedding)]
         others = [weight for weight in network.parameters() if not any(weight is table for table in tables)]
-        self.groups = [
+        self.groups: list[tuple[list, float, bool]] = [
             (tables, table_decay, False),
             ([weight for weight in others if weight.ndim > 1], weight_decay, True),
             ([weight for weight in others if weight.ndim <= 1], 0.0, False),
