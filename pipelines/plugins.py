@@ -73,7 +73,7 @@ class Plugins:
                     f"{saved.path} needs the plug-in {', '.join(missing)}. A run never executes code by itself: "
                     "give it with --plugin FILE.py, or with load(path, plugins=[...])."
                 )
-            kept[part] = dict(given) if others_too else {name: given[name] for name in origins}
+            kept[part] = {name: given[name] for name in (self.describe()[part] if others_too else origins)}
         plugins = replace(self, **kept, estimators={})
         if "estimators" in manifest["stages"]:
             plugins._add_estimators(saved.stage("estimators"))

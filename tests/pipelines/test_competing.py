@@ -165,6 +165,7 @@ def test_estimators_join_and_load_only_trusted_types(frame, tmp_path, monkeypatc
     loaded = answercast.load(out, trusted=run._plugins.trusted)
     pd.testing.assert_frame_equal(loaded.predict(frame), run.predict(frame))
     assert (out / "answercast.json").read_bytes() == before
+    assert {"ridge", "boosted"} < set(run.refit(quiet=True).leaderboard().index)
     with pytest.raises(InputError, match="without pickle"):
         answercast.fit(frame, out, estimators={"bad": make_pipeline(FunctionTransformer(lambda x: x), ridge[-1])})
 
