@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-import pyarrow.compute as pc
-
 from ..log import UNKNOWN, Catalog
 from .cells import read_options
 from .columns import recognise
@@ -46,5 +44,5 @@ class Context:
         if not train.conventions.is_sheet:
             return replace(self, later=True)
         schema = self.schema.model_copy(update={"blanks": self.schema.blanks or train.conventions.blanks})
-        asked = pc.unique(train.cells["question"]).to_pylist()
+        asked = train.column("question").values.to_pylist()
         return replace(self, schema=schema, question_ids=self.questions.union(asked), later=True)

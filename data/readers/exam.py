@@ -61,12 +61,12 @@ def read_exam(table: Table, context: Context) -> Table | None:
         return None
 
     rows = label_rows(table, _label_columns(table, roles, context), candidates)
-    students = table.take(np.flatnonzero(~rows.any)).noting(*rows.describe())
+    students = table.take(np.flatnonzero(~rows.others)).noting(*rows.describe())
     parts = _find_questions(table, students, rows, candidates, context)
     if not parts:
         return None
     answers = [students.column(own.get("score") or own["option"], checked=False) for own in parts.values()]
-    label = rows.label.take(np.flatnonzero(~rows.any))
+    label = rows.label.take(np.flatnonzero(~rows.others))
     refuse_odd_rows(label, answers, _usual_cells(parts, rows, context))
     if len(label.values):
         students = without_bystanders(students, label, answers)
@@ -77,7 +77,7 @@ def read_exam(table: Table, context: Context) -> Table | None:
             np.bincount(column.codes[~column.blank], minlength=1) > 1,
             "stands on several rows. Give each student an id of their own, and name that column with --student.",
         )
-    key_of, version = find_key_rows(table, students, rows, [own["option"] for own in parts.values() if "option" in own])
+    key_of, version = find_key_rows(students, rows, [own["option"] for own in parts.values() if "option" in own])
     questions = [_question(name, own, table, students, rows, key_of) for name, own in parts.items()]
     return unfold(students, Sheet("an exam sheet", questions, roles | version), context)
 
@@ -125,7 +125,7 @@ def _find_questions(table: Table, students: Table, rows: LabelledRows, names: li
         column for column in columns if len(column.values) or (context.later and column.name in context.questions)
     ]
     if rows.keys.any():
-        stated = {name: without_missing(table.column(name, False)).take(np.flatnonzero(rows.keys)) for name in names}
+        stated = {name: without_missing(rows.key_table.column(name, False)) for name in names}
         keys = {name for name, own in stated.items() if len(own.values) and not matching(own.values, KEY_ROW).any()}
         if not keys:
             raise InputError(f"{table.source}: the key row is blank. Put each question's right option in it.")
@@ -192,7 +192,7 @@ def _find_students(table: Table, parts: Headings, roles: dict[str, str], context
     if is_other or not _is_id(first) or (first.name and fitting([first.name], TOTALS)):
         return identify(table, context)
     name = first.name or "student"
-    return table.with_cells({name: table.cells[first.name]}), name
+    return table if first.name else table.with_cells({name: table.cells[""]}), name
 
 
 def _question(
@@ -201,7 +201,7 @@ def _question(
     heading = parts.get("score") or parts["option"]
     score, option, key = (students.column(parts[p]) if p in parts else None for p in ("score", "option", "key"))
     if key_of is not None:
-        key = table.column(heading, checked=False).take(key_of)
+        key = rows.key_table.column(heading).take(key_of)
     maximum = split_maximum(heading)[1]
     if score and (stated := _cell(table, heading, rows.maxima)):
         if not re.fullmatch(POINTS, stated):

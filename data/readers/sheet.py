@@ -73,9 +73,10 @@ def unfold(table: Table, sheet: Sheet, context: Context) -> Table:
         raise InputError(f"{table.source} is {sheet.name} with no {lacking}. Export it again once there is one.")
     student = table.column(sheet.roles["student"])
     refuse_shared_students(student)
-    score, option, key = (_grid(table, sheet.questions, part) for part in ("score", "option", "key"))
-    scored = _each([own.score is not None for own in sheet.questions], shape)
-    chosen = _each([own.option is not None for own in sheet.questions], shape)
+    numbers = np.repeat(table.row_numbers, shape[1])
+    score, option, key = (_grid(table, sheet.questions, part, numbers) for part in ("score", "option", "key"))
+    scored = np.tile([own.score is not None for own in sheet.questions], len(table))
+    chosen = np.tile([own.option is not None for own in sheet.questions], len(table))
 
     coded = np.where(scored, _coded(score, schema), _coded(option, schema))
     no_option = cells.without_missing(option, schema.missing).blank
@@ -86,54 +87,59 @@ def unfold(table: Table, sheet: Sheet, context: Context) -> Table:
     passed_over = chosen & option.blank & ~score.blank & ~right  # graded, so it was set, but nothing was entered
     blanks = schema.blanks or sheet.blanks or choose_blanks(blank.reshape(shape))
     omitted = passed_over | (blank & (blanks == "wrong"))
-    kept = np.flatnonzero(omitted | ~(coded | ungraded | blank))
+    kept = omitted | ~(coded | ungraded | blank)
     notes += describe_blanks(student, omitted.reshape(shape), (blank & ~omitted).sum(), (blank & omitted).any())
     for marked, what in ((coded, "with a code for no answer (--missing)"), (ungraded, "with no grade yet")):
         notes += [f"Left out {counted(marked.sum(), 'cell')} {what}."] if marked.any() else []
-    if not len(kept):
+    if not kept.any():
         raise InputError(f"{table.source} is {sheet.name} with no graded answer. Export it again once there is one.")
     if scored.all() and chosen.any():
         option, key, more = _only_choices(option, key, sheet, context)
         notes += more
 
-    long = _answer_columns(sheet, {"correct": score, "option": option, "key": key}, omitted, kept)
+    grids = {"correct": score, "option": option, "key": key}
+    if omitted.any():
+        grids["omitted"] = replace(score, values=pa.array(["0", "1"]), codes=omitted.astype(np.int32))
+    long = {name: (own, np.tile(own.codes, shape[0])) for name, own in _about_questions(table, sheet).items()}
+    long |= {name: (grid, grid.codes) for name, grid in grids.items() if len(grid.values)}
     students = _student_columns(table, sheet, schema, reserved=set(long))
     conventions = _conventions(table, sheet, list(long), None if sheet.blanks else blanks)
-    notes = [*_describe(table, sheet, students, conventions), *notes]
-    return students.take(kept // shape[1]).with_cells(long).following(conventions).noting(*notes)
+    notes = [*_describe(table, sheet, list(students), conventions), *notes]
+    long = {name: (own, np.repeat(own.codes, shape[1])) for name, own in students.items()} | long
+    numbers = numbers[kept]
+    columns = {
+        name: Column(table.source, name, own.values, codes[kept], numbers, table.parts).compacted().checked()
+        for name, (own, codes) in long.items()
+    }
+    return replace(table, cells={}, joined=columns, row_numbers=numbers, conventions=conventions).noting(*notes)
 
 
-def _each(per_question: Sequence, shape: tuple[int, int]) -> np.ndarray:
-    """A value for each cell, from one for each question or for each of its rows."""
-    return np.column_stack([np.broadcast_to(value, shape[0]) for value in per_question]).ravel()
-
-
-def _grid(table: Table, questions: list[QuestionColumns], part: str) -> Grid:
+def _grid(table: Table, questions: list[QuestionColumns], part: str, row_numbers: np.ndarray) -> Grid:
     codes = np.full((len(questions), len(table)), UNKNOWN, np.int32)
-    values, headings, start = [pa.array([], pa.string())], [], 0
+    values, start = [pa.array([], pa.string())], 0
     for at, question in enumerate(questions):
-        column: Column | None = getattr(question, part)
-        headings.append(column.name if column and not column.name[:1].isdigit() else question.name)
-        if column:
-            codes[at] = np.where(column.blank, UNKNOWN, column.codes + start)
+        if column := getattr(question, part):
+            np.add(column.codes, start, out=codes[at], where=~column.blank)
             values.append(column.values)
             start += len(column.values)
-    numbers = np.repeat(table.row_numbers, len(questions))
-    grid = Grid(table.source, part, pa.concat_arrays(values), codes.T.ravel(), numbers, table.parts, headings)
+    headings = [question.name for question in questions]
+    grid = Grid(table.source, part, pa.concat_arrays(values), codes.T.ravel(), row_numbers, table.parts, headings)
     return grid.respell(grid.values)
 
 
 def _coded(grid: Grid, schema: Schema) -> np.ndarray:
-    return grid.spread(cells.among(grid, schema.missing), False)
+    return grid.marked(cells.among(grid, schema.missing))
 
 
 def _grade(score: Grid, sheet: Sheet, schema: Schema, shape: tuple[int, int]) -> tuple[Grid, np.ndarray, list[str]]:
     """The outcomes as text, which of them are right, and notes."""
     no_score = matching(score.values, f"{cells.MISSING}|{UNGRADED}") | cells.among(score, schema.missing)
     score = score.respell(pc.if_else(no_score, None, score.values))
-    maximum = _each([np.nan if own.maximum is None else own.maximum for own in sheet.questions], shape)
-    if (unstated := np.isnan(maximum)).all():
+    if all(own.maximum is None for own in sheet.questions):
         return score, read_outcomes(score, schema, SCORES_ADVICE) == 1, []
+    maxima = (np.nan if own.maximum is None else own.maximum for own in sheet.questions)
+    maximum = np.column_stack([np.broadcast_to(own, shape[0]) for own in maxima]).ravel()
+    unstated = np.isnan(maximum)
     if (too_high := unstated & ~score.blank & ~score.matches(f"{RIGHT}|{WRONG}")).any():
         score.fail(int(too_high.argmax()), "other questions state their maximum, and this one does not. Add it.")
     outcomes, notes = grade_points(score, np.where(unstated, 1, maximum), schema)
@@ -157,23 +163,21 @@ def _looks_typed(option: Column) -> bool:
     return len(option.values) > MOST_WORDINGS or (pc.utf8_length(option.values).to_numpy() > LONGEST_WORDING).any()
 
 
-def _answer_columns(sheet: Sheet, grids: dict[str, Grid], omitted: np.ndarray, kept: np.ndarray) -> dict[str, pa.Array]:
-    question = kept % len(sheet.questions)
-    columns = {"question": pa.array([own.name for own in sheet.questions]).take(question)}
-    columns |= {name: grid.text(kept) for name, grid in grids.items() if len(grid.values)}
-    if omitted.any():
-        columns["omitted"] = pc.if_else(omitted[kept], "1", "0")
+def _about_questions(table: Table, sheet: Sheet) -> dict[str, Column]:
+    """Columns with an entry for each question."""
+    cells = {"question": pa.array([own.name for own in sheet.questions])}
     if any(own.topic for own in sheet.questions):
-        columns["topic"] = pa.array([own.topic for own in sheet.questions]).take(question)
-    return columns
+        cells["topic"] = pa.array([own.topic for own in sheet.questions])
+    about = Table(table.source, {}, np.zeros(len(sheet.questions), np.int32)).with_cells(cells)
+    return {name: about.column(name) for name in cells}
 
 
-def _student_columns(table: Table, sheet: Sheet, schema: Schema, reserved: set[str]) -> Table:
+def _student_columns(table: Table, sheet: Sheet, schema: Schema, reserved: set[str]) -> dict[str, Column]:
     named = (find(table, name) for name in schema.extra or [])
     names = [name for name in (*sheet.roles.values(), *named) if name is not None]
     if clash := reserved.intersection(names):
         raise InputError(f"{table.source}: in a sheet, the name {listed(clash)} is reserved. Rename that column.")
-    return replace(table, cells={name: table.cells[name] for name in names})
+    return {name: table.column(name) for name in names}
 
 
 def _conventions(table: Table, sheet: Sheet, made: list[str], blanks: Blanks | None) -> Conventions:
@@ -184,12 +188,12 @@ def _conventions(table: Table, sheet: Sheet, made: list[str], blanks: Blanks | N
     return Conventions(roles=roles, blanks=blanks, is_sheet=True)
 
 
-def _describe(table: Table, sheet: Sheet, students: Table, conventions: Conventions) -> list[str]:
+def _describe(table: Table, sheet: Sheet, about_students: list[str], conventions: Conventions) -> list[str]:
     names = [own.name for own in sheet.questions]
     shown = listed(names) if len(names) <= 12 else f"{listed(names[:8])} and so on to {listed(names[-1:])}"
     size = f"{counted(len(table), 'row')} and {counted(len(names), 'question')}"
     notes = [f"{table.source}: {sheet.name}, with {size}: {shown}."]
-    used = {"", *students.names, *(name for own in sheet.questions for name in own.headings)}
+    used = {"", *about_students, *(name for own in sheet.questions for name in own.headings)}
     if unused := [name for name in table.names if name not in used]:
         notes.append(f"Not taken for questions: {listed(unused, most=30)}.")
     if version := conventions.roles["question"][1:]:

@@ -45,9 +45,10 @@ class LabelledRows:
     topics: np.ndarray
     maxima: np.ndarray
     summaries: np.ndarray
+    key_table: Table  # the rows of `keys`
 
     @property
-    def any(self) -> np.ndarray:
+    def others(self) -> np.ndarray:
         return self.keys | self.topics | self.maxima | self.summaries
 
     def describe(self) -> list[str]:
@@ -73,7 +74,8 @@ def label_rows(table: Table, labels: list[str], others: list[str]) -> LabelledRo
         bounds = named & np.where(label.matches("max"), top, bottom)
         maxima |= bounds & top & (largest > 1) & ~summaries.any() & (bounds.sum() == 1)
         summaries |= bounds & ~maxima & (summaries.any() | (bounds.sum() > 1))
-    return LabelledRows(label, label.matches(KEY_ROW), topics, maxima, summaries)
+    keys = label.matches(KEY_ROW)
+    return LabelledRows(label, keys, topics, maxima, summaries, table.take(np.flatnonzero(keys)))
 
 
 def _is_rare(column: Column) -> np.ndarray:
@@ -98,20 +100,18 @@ def _extremes(table: Table, names: list[str], rows: np.ndarray) -> tuple[np.ndar
     return top, bottom, np.fmax.reduce(numbers, axis=1)
 
 
-def find_key_rows(
-    table: Table, students: Table, rows: LabelledRows, names: list[str]
-) -> tuple[np.ndarray | None, dict[str, str]]:
-    """The row of `table` that holds each student's key, and the role of the version's column if there are several."""
-    keys = np.flatnonzero(rows.keys)
+def find_key_rows(students: Table, rows: LabelledRows, names: list[str]) -> tuple[np.ndarray | None, dict[str, str]]:
+    """Which of the key rows grades each student, and the role of the version's column if there is one."""
+    table, keys = rows.key_table, np.flatnonzero(rows.keys)
     if not len(keys):
         return None, {}
     columns = fitting(table.names, f"{VERSION_NAMES}|booklet")
-    stated = table.column(columns[0]).text(keys) if columns else pa.nulls(len(keys), pa.string())
+    stated = table.column(columns[0]).text() if columns else pa.nulls(len(keys), pa.string())
     in_label = pc.replace_substring_regex(rows.label.text(keys), f"(?i)^(?:{VERSIONED_KEY}):?$|.*", r"\1\2")
     versions = pc.utf8_upper(pc.coalesce(stated, in_label))
-    distinct = combined_codes(*(read_options(table.column(name, False).take(keys)).codes for name in names))
+    distinct = combined_codes(*(read_options(table.column(name)).codes for name in names))
     if not distinct.any() and not (columns and versions[0].as_py() and len(keys) == 1):
-        return np.full(len(students), keys[0]), {}
+        return np.zeros(len(students), int), {}
     if not columns or combined_codes(distinct, own := np.array(versions.to_pylist())).max() >= len(set(own)):
         rows.label.fail(
             keys[distinct.argmax()],
@@ -124,7 +124,7 @@ def find_key_rows(
     )
     if version.blank.any():
         version.fail(int(version.blank.argmax()), "the version is blank. Fill it in.")
-    return keys[version.spread(places.to_numpy(), 0)], {"version": columns[0]}
+    return version.spread(places.to_numpy(), 0), {"version": columns[0]}
 
 
 def without_bystanders(table: Table, label: Column, questions: list[Column]) -> Table:
@@ -149,7 +149,7 @@ def without_bystanders(table: Table, label: Column, questions: list[Column]) -> 
 def refuse_odd_rows(label: Column, questions: list[Column], usual: str) -> None:
     """Stop at a row that mostly holds what no other row does, such as averages under an unknown label."""
     columns = (without_missing(column) for column in questions)
-    odd = np.sum([column.spread(~matching(column.values, usual), False) for column in columns], axis=0)
+    odd = np.sum([column.marked(~matching(column.values, usual)) for column in columns], axis=0)
     rows = np.flatnonzero(2 * odd > len(questions))
     if len(odd) >= FEWEST_TO_COMPARE and 0 < len(rows) <= 3 and odd[rows].sum() > 0.9 * odd.sum():
         name = listed(label.text(rows[:1]).drop_null().to_pylist()) or "this row"

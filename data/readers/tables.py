@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, NoReturn, Self
 
@@ -68,16 +69,21 @@ class Column:
     def respell(self, values: pa.Array) -> Self:
         """Replace each distinct value. Those that become equal share a code, and empty ones become blank."""
         encoded = pc.if_else(pc.equal(values, ""), None, values).dictionary_encode()
+        if len(encoded.dictionary) == len(values):  # no two became one, so the codes stand
+            return replace(self, values=encoded.dictionary)
         codes = self.spread(encoded.indices.fill_null(UNKNOWN).to_numpy(), UNKNOWN)
         return replace(self, values=encoded.dictionary, codes=codes)
 
     def take(self, rows: np.ndarray) -> Self:
         """The given rows, without the values that none of them holds. Position UNKNOWN gives a blank."""
         codes = np.append(self.codes, np.int32(UNKNOWN))[rows]
-        taken = replace(self, codes=codes, row_numbers=np.append(self.row_numbers, np.int32(0))[rows])
+        return replace(self, codes=codes, row_numbers=np.append(self.row_numbers, np.int32(0))[rows]).compacted()
+
+    def compacted(self) -> Self:
+        """The column without the values that no row holds."""
         used = np.zeros(len(self.values) + 1, bool)
-        used[codes] = True
-        return taken.respell(pc.if_else(used[:-1], self.values, None))
+        used[self.codes] = True
+        return self.respell(pc.if_else(used[:-1], self.values, None))
 
     def refuse(self, bad_values: np.ndarray, problem: str) -> None:
         """Stop at the first row that holds one of the marked values, if there is one."""
@@ -92,9 +98,21 @@ class Column:
             source, number = self.parts.names[part], number - self.parts.rows_before[part]
         raise InputError(f"{source}, column {quoted(self.name)}, data row {number}: {problem}")
 
+    def checked(self) -> Self:
+        """The column, unless it holds a cell that no role could use."""
+        too_long = pc.utf8_length(self.values).to_numpy() > MAX_CELL_LENGTH
+        self.refuse(too_long, f"is longer than the limit of {MAX_CELL_LENGTH:,} characters. Shorten it.")
+        broken = pc.is_in(self.values, FORMULA_ERRORS).to_numpy(zero_copy_only=False)
+        self.refuse(broken, "is a formula's error. Repair the cell, or pass the column to --ignore.")
+        return self
+
     def matches(self, pattern: str) -> np.ndarray:
         """Which rows match a regular expression."""
-        return self.spread(matching(self.values, pattern), False)
+        return self.marked(matching(self.values, pattern))
+
+    def marked(self, values: np.ndarray) -> np.ndarray:
+        """Which rows hold one of the marked values."""
+        return self.spread(values, False) if values.any() else np.zeros(len(self.codes), bool)
 
     def text(self, rows: np.ndarray | slice = slice(None)) -> pa.Array:
         """The cells of those rows. A blank is null."""
@@ -109,7 +127,7 @@ class Table:
     source: str
     cells: dict[str, pa.ChunkedArray]
     row_numbers: np.ndarray  # int32, from 1 for the row below the header
-    joined: dict[str, Column] = field(default_factory=dict)  # columns looked up in other tables
+    joined: dict[str, Column] = field(default_factory=dict)  # columns looked up in other tables, or in a sheet
     notes: tuple[str, ...] = ()
     legacy_encoding: str | None = None  # of a text file that is not Unicode
     conventions: Conventions = field(default_factory=Conventions)
@@ -126,16 +144,16 @@ class Table:
         """The column, without the spaces around its values. One that is only looked at need not be `checked`."""
         if name in self.joined:
             return self.joined[name]
-        encoded = self.cells[name].dictionary_encode().combine_chunks()
-        codes = encoded.indices.fill_null(UNKNOWN).to_numpy()
-        column = Column(self.source, name, encoded.dictionary, codes, self.row_numbers, self.parts)
-        if not checked:
-            return column.respell(pc.utf8_trim_whitespace(column.values))
-        too_long = pc.utf8_length(column.values).to_numpy() > MAX_CELL_LENGTH
-        column.refuse(too_long, f"is longer than the limit of {MAX_CELL_LENGTH:,} characters. Shorten it.")
-        broken = pc.is_in(column.values, FORMULA_ERRORS).to_numpy(zero_copy_only=False)
-        column.refuse(broken, "is a formula's error. Repair the cell, or pass the column to --ignore.")
-        return column.respell(pc.utf8_trim_whitespace(column.values))
+        if (column := self._looked_at.get(name)) is None:
+            encoded = self.cells[name].dictionary_encode().combine_chunks()
+            codes = encoded.indices.fill_null(UNKNOWN).to_numpy()
+            column = Column(self.source, name, encoded.dictionary, codes, self.row_numbers, self.parts)
+            column = column.respell(pc.utf8_trim_whitespace(column.values))
+        return column.checked() if checked else self._looked_at.setdefault(name, column)
+
+    @cached_property
+    def _looked_at(self) -> dict[str, Column]:
+        return {}
 
     def with_rows(self) -> Self:
         if not len(self):
@@ -173,8 +191,9 @@ class Table:
         return replace(self, joined=self.joined | added)
 
     def to_frame(self) -> pd.DataFrame:
-        """The table's own columns."""
-        return pa.table(self.cells).to_pandas()
+        """The table's own columns, which for a sheet are all that it was unfolded into."""
+        unfolded = {name: column.text() for name, column in self.joined.items() if self.conventions.is_sheet}
+        return pa.table(unfolded | self.cells).to_pandas()
 
 
 def distinct_names(header: Iterable[object]) -> list[str]:

@@ -14,23 +14,17 @@ UNSCORED = r"\d+ *(poll|survey|word ?cloud|slide|brainstorm|open.ended|scale|nps
 
 def read(table: Table, context: Context) -> Table | None:
     names = [find(table, name) or "" for name in ("Question Number", "Question", "Answer", "Correct Answers")]
-    if not all(names) or not has(table, "Player", "Correct"):
+    if not all(names) or not (players := fitting(table.names, "players?")) or not has(table, "Correct"):
         return None
     number, question, answer, key = names
     table = table.without(table.column(number).matches(UNSCORED) | ~filled(table.cells[key]), "polls and slides")
     numbers, texts = table.column(number), table.column(question)
-    texts_differ = not texts.blank.any() and combined_codes(numbers.codes, texts.codes).max(initial=-1) < len(
-        texts.values
-    )
+    pairs = combined_codes(numbers.codes, texts.codes).max(initial=-1) + 1
+    ids = [question] if pairs == len(texts.values) else [number, question]  # picture questions often share their text
     omitted = pc.if_else(filled(table.cells[answer]), "0", "1")
     table = table.with_cells({"option": _letters(table, answer), "key": _letters(table, key), "omitted": omitted})
-    roles = {
-        "student": ["Player"],
-        "question": [question] if texts_differ else [number, question],
-        "correct": ["Correct"],
-    }
-    misleading = (answer, *fitting(table.names, "answertime.*"))
-    return table.following(Conventions("a Kahoot report", roles, misleading))
+    roles = {"student": players[:1], "question": ids, "correct": ["Correct"]}
+    return table.following(Conventions("a Kahoot report", roles, (answer, *fitting(table.names, "answertime.*"))))
 
 
 def _letters(table: Table, name: str) -> pa.Array:
