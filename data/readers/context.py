@@ -44,5 +44,7 @@ class Context:
         if not train.conventions.is_sheet:
             return replace(self, later=True)
         schema = self.schema.model_copy(update={"blanks": self.schema.blanks or train.conventions.blanks})
-        asked = train.column("question").values.to_pylist()
-        return replace(self, schema=schema, question_ids=self.questions.union(asked), later=True)
+        asked = self.questions.union(train.column("question").values.to_pylist())
+        keys = read_options(train.column("key")).values.to_pylist() if "key" in train.names else []
+        options = self.options.union(keys)
+        return replace(self, schema=schema, question_ids=asked, options=options, has_keys=bool(options), later=True)

@@ -163,7 +163,7 @@ def _are_options(columns: list[Column], context: Context) -> bool:
 
 def _refuse_options(columns: list[Column]) -> None:
     """Numbers from 1 with never a 0 are numbered options, which a pass mark would misread."""
-    if not any(matching(column.values, WRONG).any() for column in columns):
+    if all(matching(column.values, "[1-9]").all() for column in columns):
         for column in columns:
             column.refuse(matching(column.values, "[2-5]"), f"looks like an option, and there is no key. {SHEET_NEEDS}")
 

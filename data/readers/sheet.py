@@ -71,7 +71,7 @@ def unfold(table: Table, sheet: Sheet, context: Context) -> Table:
     if not len(table) or not sheet.questions:
         lacking = "graded question" if len(table) else "student who has answered"
         raise InputError(f"{table.source} is {sheet.name} with no {lacking}. Export it again once there is one.")
-    student = table.column(sheet.roles["student"])
+    student = cells.read_ids(table, [sheet.roles["student"]])
     refuse_shared_students(student)
     numbers = np.repeat(table.row_numbers, shape[1])
     score, option, key = (_grid(table, sheet.questions, part, numbers) for part in ("score", "option", "key"))

@@ -130,7 +130,7 @@ def find_key_rows(students: Table, rows: LabelledRows, names: list[str]) -> tupl
 def without_bystanders(table: Table, label: Column, questions: list[Column]) -> Table:
     """The table without absent students, and without the remarks below its last answers."""
     absent = np.column_stack([column.matches(ABSENT) for column in questions])
-    answered = (np.column_stack([~column.blank for column in questions]) & ~absent).any(axis=1)
+    answered = (np.column_stack([~without_missing(column).blank for column in questions]) & ~absent).any(axis=1)
     away = absent.any(axis=1) & ~answered
     remarks = np.zeros(len(table), bool)
     if answered.any():

@@ -11,7 +11,7 @@ from ..columns import fitting
 from ..context import Context
 from ..points import POINTS, number
 from ..sheet import QuestionColumns, Sheet, unfold
-from ..students import attempt_roles
+from ..students import LAST_NAME, attempt_roles
 from ..tables import Table, filled
 
 QUESTION = re.compile(rf"(\w{{1,2}}\.? \d+) ?/({POINTS})")  # Q. 1 /1.00, with another letter in other languages
@@ -26,7 +26,10 @@ def read(table: Table, context: Context) -> Table | None:
     about = [name for name in table.names if name not in grades and not QUESTION.fullmatch(name)]
     if not grades or not (marks or (responses and states)) or len(about) < 4:
         return None
-    table = table.without(np.sum([filled(table.cells[name]) for name in about], axis=0) < 2, "averages")
+    averages = np.sum([filled(table.cells[name]) for name in about], axis=0) < 2  # nothing but a label
+    for name in fitting(table.names, LAST_NAME):
+        averages |= table.column(name).matches("(overall|group) average")
+    table = table.without(averages, "averages")
     unfinished = without_missing(table.column(grades[0])).blank
     if states:
         unfinished |= table.column(states[0]).matches(UNFINISHED)

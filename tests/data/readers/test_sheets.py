@@ -25,6 +25,7 @@ def concepts(catalog):
         (SCORED + "\nTotal,1,0,2\n% correct,50%,0%,100%", "'Total', '% correct'"),
         (SCORED + "\nMin,0,0,1\nMax,1,0,1", "'Min', 'Max'"),
         (SCORED + "\n\nMarked by T,,,", "'Marked by T'"),
+        (SCORED.replace("\nana", "\n-,-,-,-\nana"), "'-'"),
         (SCORED + "\ncy,absent,,", "'cy'"),
         (SCORED + "\nStudent,Q1,Q2,Q3", "'Student'"),
         (KEYED + "\nDifficulty,0.5,0,1", "'Difficulty'"),
@@ -56,6 +57,7 @@ def test_a_student_may_be_called_max(read, marks):
     ("text", "settings", "message"),
     [
         (CLASS + "\nSnitt,0.44,0.9,0.1", {}, "data row 10: 'Snitt' holds other things"),
+        (SCORED + "\n,1,0,2", {}, "data row 3: the id is blank"),
         (CLASS + "\nx,1,2,0", {}, "column 'Q2', data row 10: '2' is neither 0 nor 1"),
         (CLASS + "\nx,1,9,0", {}, "column 'Q2', data row 10.*--missing=9"),
         ("Student,Q1,Q2\na,1,3\nb,2,4", {}, "looks like an option"),
@@ -137,6 +139,12 @@ def test_several_accepted_keys(read, marks, key):
 
 def test_a_key_that_asks_for_two_options_stays_whole(read, marks):
     assert marks(read("Student,Q1,Q2\nKey,AB,C\nana,AB,C\nben,B,C").log) == {"ana": "11", "ben": "01"}
+
+
+def test_a_test_sheet_needs_no_key_and_leaves_no_trace(read, marks):
+    data = read(KEYED, {"test": "Student,Q1,Q2,Q3\ncy,A,,C"})
+    assert marks(data.log) == BOTH | {"cy": "???"}
+    assert data.test_table["question"].tolist() == ["Q1", "Q2", "Q3"]
 
 
 def test_a_row_of_topics(read):
