@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,7 @@ def test_examples_run(page, cli, random_answers, tmp_path, monkeypatch):
             assert status == 0, printed
 
 
+@cache
 def example(file):
     [code] = [text for _, text in blocks(ROOT / "docs/competing.md") if text.startswith(f"# {file}\n")]
     exec(code, names := {"__name__": file})
@@ -47,13 +49,13 @@ def example(file):
 
 
 class TestTheExampleFamily(testing.FamilyTestCase):
-    @pytest.fixture(scope="class")
+    @pytest.fixture
     def family_class(self):
         return example("streak.py")["Streak"]
 
 
 class TestTheExampleModel(testing.ModelTestCase):
-    @pytest.fixture(scope="class")
+    @pytest.fixture
     def model_class(self):
         return example("ridge.py")["Ridge"]
 

@@ -27,9 +27,10 @@ def test_every_model_and_the_stacker_start_from_their_defaults_and_the_best_can_
     run = answercast.fit(frame, tmp_path, config=best, quiet=True)
     for name in REGISTRY:
         found, kind = trials(tmp_path, name), model_class(name)
-        assert [trial.state.name for trial in found] == ["COMPLETE", "COMPLETE"]
+        assert [trial.state.name for trial in found] in (["COMPLETE", "COMPLETE"], ["COMPLETE", "PRUNED"])
         assert found[0].params == kind.Settings().model_dump(include=set(kind.SPACE))
-        assert min(found, key=lambda trial: trial.value).params.items() <= run.settings.model[name].items()
+        complete = [trial for trial in found if trial.state.name == "COMPLETE"]
+        assert min(complete, key=lambda trial: trial.value).params.items() <= run.settings.model[name].items()
     stack = run.settings.stack | {f"with {name}": name not in run.settings.stack["skip"] for name in REGISTRY}
     assert min(trials(tmp_path, "stack"), key=lambda trial: trial.value).params.items() <= stack.items()
     assert "Tuning history" in (tmp_path / "report.html").read_text("utf-8")

@@ -52,7 +52,7 @@ def test_a_full_disk_gets_a_message_and_leaves_a_run_that_works(cli, log, run, m
     assert not list(run.rglob("*.tmp"))
 
 
-@pytest.mark.parametrize("stage", ["history", "tables", "lightgbm-1", "stack", "diagnosis"])
+@pytest.mark.parametrize("stage", ["history", "tables", "lightgbm-0", "stack", "diagnosis"])
 def test_a_damaged_stage_is_named_and_then_repaired(log, run, stage):
     before, [path] = (run / "predictions.csv").read_bytes(), run.glob(f"stages/{stage}-*")
     content = bytearray(path.read_bytes())
@@ -103,7 +103,10 @@ def test_a_run_that_cannot_fit_in_memory_is_refused_before_any_work(cli, log, tm
 
 def test_fewer_workers_are_used_when_all_would_not_fit(log, tmp_path, monkeypatch):
     monkeypatch.setattr(budget, "free_memory", lambda: 1.2e9)
-    assert answercast.fit(log, tmp_path / "run", models="irt", workers=5, quiet=True).settings.workers == 2
+    assert (
+        answercast.fit(log, tmp_path / "run", models="irt", trained_folds=4, workers=5, quiet=True).settings.workers
+        == 2
+    )
 
 
 def test_a_time_limit_that_leaves_no_room_still_gives_a_run(cli, log, tmp_path):
