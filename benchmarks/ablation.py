@@ -2,8 +2,8 @@
 
 python benchmarks/ablation.py RUNS, where RUNS was kept by `accuracy.py --runs`.
 
-A model is left out of the blend. A family is hidden from LightGBM (the `fast` settings, two folds); the first
-prediction that it starts from stays, so the table understates `difficulty`, `ability`, `process` and `class`.
+A model is left out of the blend. A family is hidden from LightGBM (the `fast` settings, two folds); the
+baseline logit that it starts from stays, so the table understates `difficulty`, `ability`, `process` and `class`.
 """
 
 import json
@@ -30,8 +30,10 @@ def blend_loss(table, names):
 
 
 def tree_loss(data, family):
-    settings = TreeSettings(**Trees.PRESETS["fast"], skip=(*TreeSettings().skip, family))
-    return np.mean(in_threads(lambda fold: fold_loss(data, Task("lightgbm", settings, fold, Runtime())), range(2), 2))
+    settings = TreeSettings(**Trees.PRESETS["fast"] | {"skip": (family,)})
+    return np.mean(
+        in_threads(lambda fold: fold_loss(data, Task("lightgbm", Trees, settings, fold, Runtime())), range(2), 2)
+    )
 
 
 def main():
@@ -43,7 +45,7 @@ def main():
         for name in names:
             rows.setdefault(name, {"part": name, "cost": []})["cost"].append(seconds["models"][name])
         data = training_set(SHARED / "data" / run.name)
-        whole, read = tree_loss(data, ""), filter(TreeSettings().reads, data.inputs.features.names)
+        whole, read = tree_loss(data, ""), Trees(TreeSettings(), Runtime()).feature_names(data.inputs)
         for family, columns in pd.Series([name.split(".")[0] for name in read]).value_counts(sort=False).items():
             if family != "base":
                 gains[family] = tree_loss(data, family) - whole

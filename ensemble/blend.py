@@ -11,7 +11,7 @@ from ..data.log import UNKNOWN
 from ..models.base import Outcomes, Prediction
 from .objective import metric_loss
 
-LEAST_WEIGHT = 0.03
+LEAST_WEIGHT = 0.08
 """A model with less is not worth the time that its predictions take."""
 SEARCH_ROWS = 200_000
 LEAST_STEP = 0.1
@@ -49,11 +49,11 @@ def fit_blend(members: list[Prediction], outcomes: Outcomes, metric: str = "log_
         slope = np.einsum("no,nom->m", np.exp(shares), wrong) - picked.sum(axis=0)
         return -shares[np.arange(len(rows)), outcomes.option[rows]].mean(), slope / len(rows)
 
-    outcome = _convex_weights(outcome_loss, len(members))
+    outcome = _convex_weights(outcome_loss, len(members), len(correct))
     if metric != "log_loss":
         sample = np.arange(0, len(correct), 1 + len(correct) // SEARCH_ROWS)
         outcome = _climb(outcome, logits[sample], outcomes.take(sample), metric)
-    return Blend(outcome, _convex_weights(wrong_loss, len(members)) if len(rows) else outcome)
+    return Blend(outcome, _convex_weights(wrong_loss, len(members), len(rows)) if len(rows) else outcome)
 
 
 def _climb(weights: np.ndarray, logits: np.ndarray, outcomes: Outcomes, metric: str) -> np.ndarray:
@@ -69,11 +69,15 @@ def _climb(weights: np.ndarray, logits: np.ndarray, outcomes: Outcomes, metric: 
         weights = best
 
 
-def _convex_weights(loss: Callable[[np.ndarray], tuple[float, np.ndarray]], size: int) -> np.ndarray:
-    adds_to_one = {"type": "eq", "fun": lambda weights: weights.sum() - 1}
-    even = np.full(size, 1 / size)
-    weights = minimize(
-        loss, even, jac=True, method="SLSQP", bounds=[(0, 1)] * size, constraints=adds_to_one, tol=1e-8
-    ).x
+def _convex_weights(loss: Callable[[np.ndarray], tuple[float, np.ndarray]], size: int, rows: int) -> np.ndarray:
+    even, adds_to_one = np.full(size, 1 / size), {"type": "eq", "fun": lambda weights: weights.sum() - 1}
+
+    def with_prior(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        """On few rows, the weights stay near even."""
+        (value, slope), lead = loss(weights), weights - even
+        return value + lead @ lead / rows, slope + 2 * lead / rows
+
+    bounds = [(0, 1)] * size
+    weights = minimize(with_prior, even, jac=True, method="SLSQP", bounds=bounds, constraints=adds_to_one, tol=1e-8).x
     weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
     return weights / weights.sum()

@@ -18,16 +18,13 @@ if TYPE_CHECKING:
     from .stacker import Stacker
 
 HELD_SHARE = 0.2
-LEAST_GAIN = 0.04
-"""The stacker needs every model to predict, and is picked at its best check, so it must win by this much
-over the root of the number of rows."""
 
 
 def outside_members(inputs: Inputs, rows: np.ndarray) -> dict[str, Prediction]:
     """The log's columns of someone else's probabilities. Their wrong options are the baseline's."""
     return {
-        name: Prediction(logit(chance[rows].clip(1e-4, 1 - 1e-4)), inputs.features.wrong[rows])
-        for name, chance in inputs.timeline.log.members.items()
+        name: Prediction(logit(p[rows].clip(1e-4, 1 - 1e-4)), inputs.features.wrong[rows])
+        for name, p in inputs.timeline.log.members.items()
     }
 
 
@@ -73,7 +70,7 @@ class Combiner:
             stacker.fit(predictions, log, held, runtime)
         blended = metric_loss(metric, rival.predict(checked), truth)
         stacked = metric_loss(metric, stacker.predict(checked, log.take(held)), truth)
-        return cls(names, blend, stacker, blended - stacked > LEAST_GAIN / np.sqrt(held.sum()), min(blended, stacked))
+        return cls(names, blend, stacker, blended - stacked > _clear_gain(held.sum()), min(blended, stacked))
 
     @property
     def needed(self) -> list[str]:
@@ -117,3 +114,8 @@ class Combiner:
             lambda: Stacker(names, blend, described["sizes"], settings), files["stacker.safetensors"]
         )
         return cls(names, blend, stacker, described["final"] == "stack")
+
+
+def _clear_gain(rows: int) -> float:
+    """The stacker needs every model to predict, and is picked at its best check, so it must win beyond chance."""
+    return 0.04 / np.sqrt(rows) + 5 / rows

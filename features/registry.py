@@ -11,7 +11,7 @@ from .families.classmates import Classmates
 from .families.counts import Counts
 from .families.difficulty import Difficulty, OnlineDifficulty
 from .families.duration import Duration, OnlineDuration
-from .families.exposure import Exposure
+from .families.exposure import Exposure, OnlineExposure
 from .families.gaussian_process import GaussianProcess
 from .families.habits import Habits
 from .families.options import Options
@@ -29,8 +29,8 @@ from .ids import USUAL_IDS
 
 FAMILIES: list[type[Family]] = [
     *(Difficulty, OnlineDifficulty, Shares, OnlineShares, Duration, OnlineDuration),
-    *(Recipe, Ability, State, Profile, GaussianProcess, Exposure, Counts, Sequence, Pace, Habits),
-    *(Paths, Partners, Peers, Classmates, Options),
+    *(Recipe, Ability, State, Profile, GaussianProcess, Exposure, OnlineExposure, Counts, Sequence, Pace),
+    *(Habits, Paths, Partners, Peers, Classmates, Options),
 ]
 """Each comes after those that it uses. Two may share a name if no log supports both."""
 ALWAYS = ("difficulty", "shares")

@@ -18,6 +18,7 @@ from ..models import REGISTRY, model_class
 from .plugins import RESERVED, Plugins
 from .prepare import prepare
 from .problem import Problem, pose
+from .reports.diagnosis import DIAGNOSIS_VERSION
 from .runtime import executors
 from .runtime.messages import logger
 from .runtime.screen import Screen
@@ -41,7 +42,7 @@ def code_versions(settings: Settings, plugins: Plugins) -> dict[str, dict[str, A
     families = family_versions() | {f"plug-in {name}": own.version for name, own in plugins.families.items()}
     added = plugins.models
     models = {name: added[name].version if name in added else model_class(name).VERSION for name in settings.model}
-    return {"families": families, "models": models}
+    return {"families": families, "diagnosis": {"version": DIAGNOSIS_VERSION}, "models": models}
 
 
 class Job:

@@ -8,6 +8,7 @@ from ..errors import InputError
 from ..files import RECORDS, check_replaceable, claim, is_replaceable, remove_if_ours
 from .fitting import Results
 from .job import Job
+from .reports.diagnosis import DIAGNOSIS_FILES
 from .reports.outputs import leaderboard
 from .reports.report import write_report
 from .reports.submission import check_template, fill_template, write_submissions
@@ -19,7 +20,7 @@ from .store.sources import dump_test_rows, stored_log
 from .store.stages import dump_table
 
 CONFIG, SUBMISSION = "config.toml", "submission.csv"
-ALWAYS = ("metrics.json", "oof.parquet", "holdout.parquet", "mastery.csv", "questions.csv", "report.html")
+ALWAYS = ("metrics.json", "oof.parquet", "holdout.parquet", *DIAGNOSIS_FILES, "report.html")
 OF_TEST_ROWS = ("predictions.csv", "test.parquet", "submission_task_1.zip")
 OUTPUTS = (*ALWAYS, *OF_TEST_ROWS, "submission_task_2.zip", SUBMISSION)
 """They must not outlive the run that wrote them."""

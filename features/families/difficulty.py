@@ -62,7 +62,7 @@ class OnlineDifficulty(Family):
     name = "difficulty"
     needs = ("calendar",)
     scope = "everybody"
-    uses = reads_labels = ()
+    uses = ()
     in_baseline = ("easiness",)
 
     def calibrate(self, sample: list[Context]) -> Columns:

@@ -1,5 +1,7 @@
 """Which questions a student was set. Platforms set them by level and by outcome, so this says a lot without labels."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from ...data.log import UNKNOWN
@@ -10,7 +12,8 @@ from ..family import Family
 
 class Exposure(Family):
     name = "exposure"
-    reads_labels = ()
+    needs: ClassVar[tuple[str, ...]] = ("folds",)
+    reads_labels: ClassVar[tuple[str, ...]] = ()
     question_level = ("topic_easiness", "topic_crowd")
 
     def transform(self, context: Context) -> Columns:
@@ -36,3 +39,10 @@ class Exposure(Family):
             columns[f"mean_{name}"] = (overall[:, place] + own) / (overall[:, 0] + 1)
             columns[f"topic_{name}"] = (in_topic[:, place] - in_topic[:, 0] * own) / (in_topic[:, 0] + 1)
         return columns
+
+
+class OnlineExposure(Exposure):
+    """By the calendar, a question's easiness has met the student's own earlier answers."""
+
+    needs = ("calendar",)
+    reads_labels = ("*_easiness",)

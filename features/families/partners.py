@@ -26,7 +26,7 @@ class Partners(Family):
     name = "partners"
     needs = ("folds",)
     uses = ("difficulty", "shares")
-    reads_labels = ("outcome", "agreement")
+    reads_labels = ("outcome", "agreement", "picks")
 
     def fit_unlabelled(self, context: Context) -> Columns:
         return {"partners": find_partners(context.log)}

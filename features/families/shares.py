@@ -58,7 +58,7 @@ class OnlineShares(Family):
     name = "shares"
     needs = ("options", "calendar")
     scope = "everybody"
-    uses = reads_labels = ()
+    uses = ()
     complete_logit = ("share",)
 
     def transform(self, context: Context) -> Columns:

@@ -18,6 +18,8 @@ from ..store.folder import Files
 from ..store.stages import dump_table, restore_table
 from .table_files import write_table
 
+DIAGNOSIS_VERSION = 1
+"""Raise it when the stage changes, so that saved runs make it again."""
 DIAGNOSIS_FILES = ("mastery.csv", "questions.csv", "scores.csv", "summary.csv")
 
 

@@ -10,11 +10,9 @@ from answercast import models, testing
 from answercast.features.families.baseline import Baseline
 from answercast.features.registry import FAMILIES
 from answercast.models.estimator import estimator_class
-from answercast.testing.world import MODES, assert_same
+from answercast.testing.world import assert_same
 
 LOGISTIC = estimator_class(make_pipeline(StandardScaler(), LogisticRegression(C=0.01)))
-MISDECLARED = {True: ("OnlineDifficulty", "OnlineShares", "Exposure"), False: ("Partners",)}
-"""Known faults, by whether the forecast is by the calendar."""
 
 
 class TestModels(testing.ModelTestCase):
@@ -48,9 +46,3 @@ class TestFamilies(testing.FamilyTestCase):
     @pytest.fixture(params=[*FAMILIES, Baseline])
     def family_class(self, request):
         return request.param
-
-    @pytest.mark.parametrize("mode", MODES)
-    def test_a_column_declared_free_of_labels_is_so(self, subject, log, request):
-        if type(subject.family).__name__ in MISDECLARED[subject.world.timeline.by_calendar]:
-            request.applymarker(pytest.mark.xfail(reason="its `reads_labels` omits a column", strict=True))
-        super().test_a_column_declared_free_of_labels_is_so(subject, log)
