@@ -12,7 +12,7 @@ import pandas as pd
 from common import ANSWERCAST, SHARED, measure, print_table
 
 import answercast
-from answercast.ensemble.metrics import calibration, resampled_means
+from answercast.ensemble.metrics import calibration_error, cluster_bootstrap
 
 SETS = ["eedi", "dbe", "junyi", "assist09", "assist09-forecast"]
 
@@ -33,7 +33,7 @@ def gain_on_trees(run, labels, task):
             picked = test.filter(like=f"{name}.p_option_").idxmax(axis=1).str.rsplit("_", n=1).str[-1]
             hits[name] = picked == column(labels, "AnswerValue", "option").astype(str)
     gain = 100 * (hits["final"].astype(float) - hits["lightgbm"])
-    low, high = resampled_means(gain.to_frame(), test.student).iloc[:, 0].quantile([0.025, 0.975])
+    low, high = np.quantile(cluster_bootstrap(gain.to_numpy()[:, None], test.student.to_numpy()), [0.025, 0.975])
     return f"{gain.mean():+.2f} ({low:+.2f} to {high:+.2f})"
 
 
@@ -50,11 +50,9 @@ def main():
             cost = measure(ANSWERCAST, "fit", SHARED / "data" / name, "--out", out, *options)
             run, labels = answercast.load(out), pd.read_csv(path)
             scores = run.evaluate(path)
-            chance = (run.predict(path) if run.mode == "forecast" else pd.read_csv(out / "predictions.csv")).p_correct
-            right = column(labels, "IsCorrect", "is_correct", "correct", "score")
             for task, final in enumerate(scores["final"].values(), start=1):
                 key, place = f"task{task}", {"set": name, "task": task}
-                single = {model: own[key]["log_loss"] for model, own in scores.items()}
+                single = {model: own[key]["log_loss"] for model, own in scores.items() if key in own}
                 for model, loss in single.items():
                     models.setdefault(model, {"model": model})[f"{name} {task}"] = loss
                 spent = {
@@ -68,7 +66,7 @@ def main():
                 checks.append(
                     place
                     | {"holdout log loss": run.metrics["holdout"]["final"][key]["log_loss"]}
-                    | {"calibration error": calibration(np.asarray(chance), right.to_numpy())[1] if task == 1 else ""}
+                    | {"calibration error": calibration_error(scores.calibration.loc["final"]) if task == 1 else ""}
                     | {"accuracy over LightGBM": gain_on_trees(run, labels, task) if run.mode == "fill" else ""}
                 )
             if run.mode == "fill":

@@ -16,6 +16,7 @@ import answercast
 from answercast.data.simulate import simulate_growing_school
 
 SETS = ["school", "ednet-calendar", "assist17-calendar", "dbe-calendar"]
+BASELINES = ["online elo", "question mean"]
 
 
 def fit(data, out, options):
@@ -29,10 +30,8 @@ def school(folder, answers, seed, options):
     run, seconds = fit(folder / "data", folder / "run", options)
     held = len(pd.read_parquet(run.path / "holdout.parquet"))
     truth = pd.read_parquet(folder / "data/truth/answers.parquet")[answers - held : answers]
-    scores = run.evaluate(folder / "data/later.csv", quiet=True)
+    scores = run.evaluate(folder / "data/later.csv", compare="p_true", quiet=True)
     later = {name: own["task1"]["log_loss"] for name, own in scores.items()}
-    rows = pd.read_csv(folder / "data/later.csv")
-    later["p_true"] = log_loss(rows.correct, rows.p_true)
     holdout, true_holdout = run.metrics["holdout"]["final"]["task1"]["log_loss"], log_loss(truth.correct, truth.p_true)
     gap = later["final"] - holdout
     return {
@@ -43,26 +42,25 @@ def school(folder, answers, seed, options):
         "gap less truth's": gap - (later["p_true"] - true_holdout),
         "truth, holdout": true_holdout,
         "truth, later": later["p_true"],
+        **{f"{name}, later": later[name] for name in BASELINES},
         "seconds": seconds,
     }
 
 
 def real_set(folder, name, options):
     run, _ = fit(SHARED / "data" / name, folder, options)
-    rows = run.predict(path := SHARED / "data" / "labels" / f"{name}.csv", quiet=True)
-    right = pd.read_csv(path).filter(regex="correct$").iloc[:, 0]
-    subsets = {"all answers": right.notna(), "new students": rows.new_student, "new questions": rows.new_question}
-    for subset, mask in subsets.items():
-        if mask.any():
-            yield {
-                "set": name,
-                "subset": subset,
-                "answers": int(mask.sum()),
-                "log loss": log_loss(right[mask], rows.p_correct[mask], labels=[0, 1]),
-                "mean prediction": rows.p_correct[mask].mean(),
-                "share right": right[mask].mean(),
-                "bias": rows.p_correct[mask].mean() - right[mask].mean(),
-            }
+    subsets = run.evaluate(SHARED / "data" / "labels" / f"{name}.csv", quiet=True).subsets
+    for subset, final in subsets.xs("final", level="model").iterrows():
+        yield {
+            "set": name,
+            "subset": subset,
+            "answers": int(final.answers),
+            "log loss": final.log_loss,
+            **{baseline: subsets.log_loss[subset, baseline] for baseline in BASELINES},
+            "mean prediction": final.mean_prediction,
+            "share right": final.share_right,
+            "bias": final.mean_prediction - final.share_right,
+        }
 
 
 def main():

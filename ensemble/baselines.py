@@ -9,9 +9,9 @@ from ..data.log import UNKNOWN
 from ..data.timeline import Timeline, changes
 from .predictor import Probabilities
 
-QUESTION_MEAN, ELO = "question mean", "elo"
-ELO_DECAY = 0.05
-"""A rating that has had n updates moves by 1 / (1 + ELO_DECAY * n) of the next error."""
+QUESTION_MEAN, ELO = "question mean", "online elo"
+ELO_STEP, ELO_DECAY = 0.5, 0.05
+"""A rating that has had n updates moves by ELO_STEP / (1 + ELO_DECAY * n) of the next error."""
 
 
 class Replay(NamedTuple):
@@ -101,7 +101,7 @@ def _elo(
         return 1 / (1 + np.exp(-rating[student[row]] - rating[first_question + question[row]] - rating[overall]))
 
     def update(term: int, error: float) -> None:
-        rating[term] += error / (1 + ELO_DECAY * updates[term])
+        rating[term] += ELO_STEP * error / (1 + ELO_DECAY * updates[term])
         updates[term] += 1
 
     for batch in range(len(bounds) - 1):

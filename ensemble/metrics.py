@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics
 
-from ..data.log import UNKNOWN, AnswerLog
-from ..features.arrays import one_hot
+from ..data.log import UNKNOWN
 from ..models.base import Outcomes
 from .predictor import Probabilities
 
@@ -25,7 +24,7 @@ def score(probabilities: Probabilities, outcomes: Outcomes) -> Scores:
             "auc": auc(p, right),
             "rmse": float(metrics.root_mean_squared_error(right, p)),
         }
-    if len(rows := np.flatnonzero(outcomes.option != UNKNOWN)):
+    if probabilities.option.size and len(rows := np.flatnonzero(outcomes.option != UNKNOWN)):
         shares, option = probabilities.option[rows].astype(float), outcomes.option[rows]
         scores["task2"] = {
             "log_loss": float(-np.log(shares[np.arange(len(rows)), option].clip(FLOOR)).mean()),
@@ -34,23 +33,13 @@ def score(probabilities: Probabilities, outcomes: Outcomes) -> Scores:
     return scores
 
 
-def row_losses(chance: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return -np.log(np.where(right, chance, 1 - chance).clip(FLOOR))
+def row_losses(p: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return -np.log(np.where(right, p, 1 - p).clip(FLOOR))
 
 
 def auc(p: np.ndarray, right: np.ndarray) -> float | None:
     """None unless there are both right and wrong answers."""
     return float(metrics.roc_auc_score(right, p)) if 0 < right.sum() < len(right) else None
-
-
-def question_means(train: AnswerLog, asked: AnswerLog) -> Probabilities:
-    """The baseline: each question's share of right answers and of each option, with one average answer added."""
-    train, size = train.take(train.labelled), len(asked.catalog.questions)
-    values = np.column_stack([train.correct, one_hot(train.option, len(train.catalog.options))])
-    sums = np.column_stack([np.bincount(train.question, column, size) for column in values.T]) + values.mean(axis=0)
-    correct = sums[:, 0] / (np.bincount(train.question, minlength=size) + 1)
-    options = sums[:, 1:] / sums[:, 1:].sum(axis=1, keepdims=True).clip(FLOOR)
-    return Probabilities(correct, options).take(asked.question)
 
 
 def as_table(scores: dict[str, Scores]) -> pd.DataFrame:
@@ -63,19 +52,30 @@ def as_table(scores: dict[str, Scores]) -> pd.DataFrame:
     return table.sort_values(table.columns[0], kind="stable")
 
 
-def resampled_means(values: pd.DataFrame, student: pd.Series, draws: int = 400) -> pd.DataFrame:
-    """The mean of each column, for each of `draws` resamples of the students."""
-    grouped = values.groupby(student.to_numpy())
-    sums, sizes, random = grouped.sum().to_numpy(float), grouped.size().to_numpy(), np.random.default_rng(0)
-    weights = (np.bincount(random.integers(len(sizes), size=len(sizes)), minlength=len(sizes)) for _ in range(draws))
-    return pd.DataFrame([own @ sums / (own @ sizes) for own in weights], columns=values.columns)
+def cluster_bootstrap(values: np.ndarray, cluster: np.ndarray, draws: int = 400) -> np.ndarray:
+    """[draws, columns]: the means of `values` [rows, columns] in resamples of whole clusters. Columns stay paired."""
+    codes, random = pd.factorize(cluster, sort=True)[0], np.random.default_rng(0)
+    totals = np.column_stack([np.bincount(codes), *(np.bincount(codes, column) for column in values.T)])
+    clusters, sums = len(totals), []
+    for batch in np.array_split(np.arange(draws), min(draws, 1 + draws * clusters // 100_000)):
+        picked = random.integers(clusters, size=(len(batch), clusters)) + clusters * np.arange(len(batch))[:, None]
+        sums.append(np.bincount(picked.ravel(), minlength=picked.size).reshape(picked.shape).astype(float) @ totals)
+    sizes, column_sums = np.hsplit(np.concatenate(sums), [1])
+    return column_sums / sizes
 
 
-def calibration(chance: np.ndarray, right: np.ndarray) -> tuple[pd.Series, float]:
-    """The share of right answers by mean chance, in ten equal bands, and the expected calibration error."""
-    bands = pd.DataFrame({"chance": chance, "right": right}, dtype=float).groupby((chance * 10).astype(int))
-    means = bands.mean()
-    return means.set_index("chance").right, float(np.average(abs(means.chance - means.right), weights=bands.size()))
+def calibration_curve(p: np.ndarray, right: np.ndarray) -> pd.DataFrame:
+    """A row for each tenth of the scale that holds a prediction. `band` is where it starts."""
+    band = (p * 10).astype(int).clip(max=9)
+    used = np.flatnonzero(answers := np.bincount(band))
+    mean_prediction, share_right = (np.bincount(band, column)[used] / answers[used] for column in (p, right))
+    columns = {"answers": answers[used], "mean_prediction": mean_prediction, "share_right": share_right}
+    return pd.DataFrame(columns, pd.Index(used / 10, name="band"))
+
+
+def calibration_error(curve: pd.DataFrame) -> float:
+    """The expected calibration error: how far predictions are from what happened, on average over the answers."""
+    return float(np.average(abs(curve.mean_prediction - curve.share_right), weights=curve.answers))
 
 
 def history_bands(answers: np.ndarray) -> pd.Categorical:

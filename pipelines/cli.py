@@ -177,13 +177,24 @@ def predict(
 
 @app.command()
 @with_options()
-def evaluate(run: RunPath, file: File, plugin: Plugin = None, trust: Trust = None, **columns: Any) -> None:
-    """Score the run on a labelled file."""
+def evaluate(
+    run: RunPath,
+    file: File,
+    compare: Annotated[list[str] | None, Option(help="A column of your own probabilities of a right answer.")] = None,
+    plugin: Plugin = None,
+    trust: Trust = None,
+    **columns: Any,
+) -> None:
+    """Score the run on a labelled file, beside the baselines."""
+    from .reports.breakdown import screen_tables
     from .reports.outputs import ranked
 
-    loaded = answercast.load(run, plugins=plugin, trusted=trust)
-    scores = ranked(loaded.evaluate(file, **columns), loaded.settings.metric)
-    Screen().table(scores, f"Scores on {file} ({loaded.mode} mode)")
+    loaded, screen = answercast.load(run, plugins=plugin, trusted=trust), Screen()
+    scores = loaded.evaluate(file, compare=compare, **columns)
+    screen.table(ranked(scores, loaded.settings.metric), f"Scores on {file} ({loaded.mode} mode)")
+    rivals = [name for name in scores if name not in loaded.metrics["holdout"]]
+    for table, title in screen_tables(scores.breakdown, rivals):
+        screen.table(table, title)
 
 
 @app.command()
@@ -222,11 +233,14 @@ def simulate(
     answers: Annotated[int, Option(help="Training answers. A quarter as many test rows come with them.")],
     out: Annotated[Path, Option(help="The folder to write.")],
     seed: Annotated[int, Option(min=0)] = 0,
+    growing: Annotated[
+        bool, Option("--growing", help="A school that keeps adding questions and students, as a plain table.")
+    ] = False,
 ) -> None:
-    """Write a simulated challenge in the official Eedi layout."""
-    from ..data.simulate import simulate
+    """Write a simulated challenge in the official Eedi layout, or a growing school to forecast."""
+    from ..data.simulate import simulate, simulate_growing_school
 
-    simulate(answers, out, seed)
+    (simulate_growing_school if growing else simulate)(answers, out, seed)
     logger.info(f"Wrote {answers:,} answers to {out}.")
 
 

@@ -8,12 +8,12 @@ import pandas as pd
 
 from ..data.storage import dump_log
 from ..data.timeline import Timeline
+from ..ensemble.baselines import ELO, QUESTION_MEAN, baselines
 from ..ensemble.combiner import Combiner
+from ..ensemble.evaluation import Evaluation, evaluate, hard_subsets
 from ..ensemble.folds import TrainingSet, out_of_fold_rows
-from ..ensemble.metrics import question_means, score
 from ..ensemble.predictor import Predictor, Probabilities
 from ..features.driver import FeatureMaker
-from ..models.base import Outcomes
 from .job import Job
 from .reports import outputs
 from .reports.diagnosis import Diagnosis, diagnose, fit_diagnosis
@@ -81,16 +81,15 @@ class Fitting(Job):
         device = "cpu" if self.settings.ray else self.settings.device  # with Ray, the device is the workers'
         return load_predictor(self.folder, self.stages, maker, self.settings, device)
 
-    def score_holdout(self, predictor: Predictor) -> tuple[pd.DataFrame, dict]:
+    def score_holdout(self, predictor: Predictor) -> tuple[pd.DataFrame, Evaluation]:
         """In fill mode every held-out label is hidden. A forecast sees the earlier ones, as it would in use."""
         problem, log = self.problem, self.problem.timeline.log
         seen = problem.timeline if problem.timeline.forecasts else Timeline(log.hide(problem.holdout), "fill")
         seen, rows = seen.take(~problem.copies), np.flatnonzero(problem.holdout[~problem.copies])
         held = log.take(problem.holdout)
-        probabilities = predictor.predict(seen, rows, self.workers)
-        probabilities["question mean"] = question_means(problem.without(problem.holdout).log, held)
+        probabilities = predictor.predict(seen, rows, self.workers) | baselines(seen, rows)
         table = outputs.every_model(held, problem.folds, probabilities).assign(history=seen.history_length(rows))
-        return table, {name: score(own, Outcomes.of(held)) for name, own in probabilities.items()}
+        return table, evaluate(probabilities, held, hard_subsets(seen, rows, seen.log.hide(rows)))
 
     def predict_test(self, predictor: Predictor) -> dict[str, Probabilities]:
         problem, rows = self.problem, self.problem.dataset.test_rows
@@ -106,14 +105,16 @@ class Fitting(Job):
             predictor = replace(predictor, maker=maker)
         return predictor.predict(problem.timeline, rows, self.workers) if len(rows) else {}
 
-    def metrics(self, scores: dict, predictor: Predictor, trained: Trained) -> dict[str, Any]:
+    def metrics(self, scores: Evaluation, predictor: Predictor, trained: Trained) -> dict[str, Any]:
         seconds = {name: sum(fit.seconds for fit in trained.of(name)) for name in trained.stages}
         return {
             "mode": self.settings.mode,
             "metric": self.settings.metric,
             "data": self.problem.counts,
-            "baseline": scores.pop("question mean"),
-            "holdout": scores,
+            "baseline": scores[QUESTION_MEAN],
+            "elo": scores[ELO],
+            "holdout": {name: own for name, own in scores.items() if name not in (QUESTION_MEAN, ELO)},
+            "breakdown": scores.breakdown.to_json(),
             "ensemble": predictor.combiner.describe(),
             "failed": trained.failed,
             "seconds": {"stages": dict(self.screen.seconds), "models": seconds},

@@ -17,12 +17,13 @@ import pandas as pd
 from ..data.log import UNKNOWN
 from ..data.readers.formats import Source
 from ..data.timeline import Timeline
-from ..ensemble.metrics import Scores, score
+from ..ensemble.baselines import baselines
+from ..ensemble.evaluation import Evaluation, evaluate, hard_subsets
 from ..ensemble.predictor import Predictor, Probabilities
 from ..errors import InputError
 from ..features.driver import FeatureMaker
 from ..files import claim
-from ..models.base import Outcomes
+from .comparing import own_predictions
 from .modes import future_error, mostly_future
 from .plugins import Plugins, PluginSources
 from .prepare import as_source
@@ -90,16 +91,22 @@ class Run:
         return with_predictions(marked, final, self._options)
 
     @command
-    def evaluate(self, data: Source | str, *, quiet: bool = False, **columns: Any) -> dict[str, Scores]:
-        """Every model's scores on a labelled file, laid out like `holdout` in the metrics.
+    def evaluate(
+        self, data: Source | str, *, compare: str | list[str] | None = None, quiet: bool = False, **columns: Any
+    ) -> Evaluation:
+        """The scores on a labelled file of every model, of the baselines, and of the columns named in `compare`.
 
         A fill run sees none of the file's labels. A forecast run sees each one from the next answer on.
         """
-        joined = self._join(as_source(data), columns, hide=self.mode == "fill", everybody=self._everybody)
-        outcomes = Outcomes.of(joined.file.log)
-        if (outcomes.correct == UNKNOWN).all() and (outcomes.option == UNKNOWN).all():
+        whole_log = Everybody(self._predictor.last_time, summary=None)  # which the baselines learn from
+        joined = self._join(as_source(data), columns, hide=self.mode == "fill", everybody=whole_log)
+        log, timeline, rows = joined.file.log, joined.timeline, joined.rows
+        if not log.labelled.any() and (log.option == UNKNOWN).all():
             raise InputError(f"{joined.name} has no outcomes to score. Name their column with --correct.")
-        return {name: score(probabilities, outcomes) for name, probabilities in self._probabilities(joined).items()}
+        theirs = own_predictions(joined, [compare] if isinstance(compare, str) else compare or [])
+        ours = self._probabilities(joined) | baselines(timeline, rows)
+        theirs = {f"{name} (yours)" if name in ours else name: own for name, own in theirs.items()}
+        return evaluate(ours | theirs, log, hard_subsets(timeline, rows, self._history.log))
 
     @command
     def features(

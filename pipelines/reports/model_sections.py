@@ -9,9 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ...data.log import UNKNOWN, AnswerLog
-from ...ensemble.metrics import as_table, calibration, history_bands, resampled_means, row_losses
+from ...ensemble.baselines import ELO, QUESTION_MEAN
+from ...ensemble.evaluation import ALL, Breakdown
+from ...ensemble.metrics import history_bands, row_losses
 from ..store.folder import RunFolder
 from ..store.stages import restore_table
+from .breakdown import report_sections
+from .outputs import leaderboard
 from .page import SHOWN, Bars, Lines, Part, Section, Table
 
 MODES = {
@@ -65,21 +69,18 @@ def _losses(held: pd.DataFrame, name: str) -> np.ndarray:
 
 
 def _predictions(metrics: dict[str, Any], held: pd.DataFrame) -> Iterator[Section]:
-    board = as_table(metrics["holdout"] | {"question mean": metrics["baseline"]})
-    draws = resampled_means(pd.DataFrame({name: _losses(held, name) for name in board.index}), held.student)
-    bars = Bars(board.task1_log_loss, 4, draws.quantile(0.025), draws.quantile(0.975))
-    words = (
-        "Log loss, where lower is better, with 95% intervals from resampling students. “final” makes the predictions."
-    )
+    board, breakdown = leaderboard(metrics).drop(columns="seconds"), Breakdown.from_json(metrics["breakdown"])
+    overall = breakdown.subsets.loc[ALL].sort_values("log_loss", kind="stable")
+    bars = Bars(overall.log_loss, 4, *([overall.low, overall.high] if overall.low.notna().all() else []))
+    intervals = ", with 95% intervals from resampling students" * (bars.low is not None)
+    words = f"Log loss, where lower is better{intervals}. “final” makes the predictions."
     yield Section("Leaderboard", [words, bars])
     board = board.rename(columns=lambda name: name.replace("task1_", "").replace("task2_", "option ").replace("_", " "))
     yield Section("All scores", [Table(board)])
 
     if len(held) < ENOUGH:
         return
-    curve, error = calibration(held["final.p_correct"].to_numpy(), held.correct.to_numpy())
-    lines = Lines({"final": curve, "perfect": pd.Series([0.0, 1.0])}, "predicted chance", "share that were right")
-    yield Section("Calibration", [f"Predicted chances differ from what happened by {error:.1%} on average.", lines])
+    yield from report_sections(breakdown)
 
     shares = held.filter(regex=r"^final\.p_option_").rename(columns=lambda name: name.removeprefix("final.p_option_"))
     if "option" in held and held.option.notna().any():
@@ -92,7 +93,7 @@ def _students(held: pd.DataFrame, log: AnswerLog) -> Iterator[Section]:
     rows = pd.DataFrame(
         {
             "log loss": _losses(held, "final"),
-            "question mean's": _losses(held, "question mean"),
+            **{f"{name}'s": _losses(held, name) for name in (ELO, QUESTION_MEAN)},
             "accuracy": (held["final.p_correct"] >= 0.5) == held.correct,
         }
     )

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.log import AnswerLog
+from ...ensemble.baselines import ELO, QUESTION_MEAN
 from ...ensemble.folds import Folds
 from ...ensemble.metrics import Scores, as_table
 from ...ensemble.predictor import Probabilities
@@ -43,8 +44,8 @@ def every_model(log: AnswerLog, folds: Folds, probabilities: dict[str, Probabili
         columns["correct"] = log.correct
         if len(catalog.options):
             columns["option"] = pd.Categorical.from_codes(log.option, catalog.options)
-    for name, own in probabilities.items():
-        columns |= probability_columns(own, catalog.options, f"{name}.")
+    for name, own in probabilities.items():  # Elo has no options
+        columns |= probability_columns(own, catalog.options[: own.option.shape[1]], f"{name}.")
     return pd.DataFrame(columns)
 
 
@@ -55,5 +56,7 @@ def ranked(scores: dict[str, Scores], metric: str) -> pd.DataFrame:
 
 
 def leaderboard(metrics: dict[str, Any]) -> pd.DataFrame:
-    table = ranked(metrics["holdout"] | {"question mean": metrics["baseline"]}, metrics.get("metric", "log_loss"))
+    """The metrics of an older run have no Elo."""
+    baselines = {name: metrics[key] for name, key in {QUESTION_MEAN: "baseline", ELO: "elo"}.items() if key in metrics}
+    table = ranked(metrics["holdout"] | baselines, metrics.get("metric", "log_loss"))
     return table.assign(seconds=pd.Series(metrics["seconds"]["models"]))

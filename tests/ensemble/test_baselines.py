@@ -39,7 +39,7 @@ def test_elo_reads_every_label_that_it_may_see_and_neither_baseline_reads_anothe
         correct[flipped] ^= 1
         after = baselines(replace(timeline, log=replace(timeline.log, correct=correct)), rows)
         moved = {name: after[name].correct != before[name].correct for name in before}
-        np.testing.assert_array_equal(moved["elo"], visible[:, flipped])
+        np.testing.assert_array_equal(moved["online elo"], visible[:, flipped])
         assert not moved["question mean"][~visible[:, flipped]].any()
 
 
@@ -57,6 +57,6 @@ def test_the_question_mean_is_that_of_the_visible_answers_and_one_average_answer
 def test_elo_on_a_worked_example(timeline_of):
     days = ["2024-01-01", "2024-01-02", "2024-01-03", "2024-01-03"]
     frame = pd.DataFrame({"student": list("aabc"), "question": list("xyxz"), "correct": [1, 0, 1, 1], "time": days})
-    error = -expit(1.0) / 1.05  # of the second answer, for a rating's second update. The first moved each by 0.5
-    expected = expit([0, 1, 0.5 + 0.5 + error, 0.5 + error])
-    np.testing.assert_allclose(baselines(timeline_of(frame, "forecast"), np.arange(4))["elo"].correct, expected)
+    first, second = 0.5 * (1 - 0.5), 0.5 / 1.05 * (0 - expit(0.5))  # how far those answers move the overall rating
+    expected = expit([0, 2 * first, 2 * first + second, first + second])
+    np.testing.assert_allclose(baselines(timeline_of(frame, "forecast"), np.arange(4))["online elo"].correct, expected)

@@ -2,12 +2,9 @@ import csv
 import html
 import re
 
-import numpy as np
 import pandas as pd
-import pytest
 
 import answercast
-from answercast.ensemble.metrics import calibration, resampled_means
 
 
 def headings(run):
@@ -74,14 +71,3 @@ def test_the_diagnosis_is_the_same_for_another_seed(fill_run, challenge, tmp_pat
     answercast.fit(challenge, tmp_path, preset="fast", seed=9, quiet=True)
     for name in ("mastery.csv", "questions.csv"):
         assert (tmp_path / name).read_bytes() == (fill_run.path / name).read_bytes()
-
-
-def test_intervals_resample_students_not_rows():
-    per_student = np.random.default_rng(0).normal(size=100)
-    draws = resampled_means(pd.DataFrame({"loss": per_student.repeat(30)}), pd.Series(np.arange(100).repeat(30)))
-    assert draws.loss.std() == pytest.approx(per_student.std() / 10, rel=0.15)
-
-
-def test_the_calibration_error_of_a_worked_example():
-    curve, error = calibration(np.array([0.25] * 4 + [0.9] * 2), np.array([1, 0, 0, 0, 1, 0]))
-    assert (curve.to_dict(), error) == ({0.25: 0.25, 0.9: 0.5}, pytest.approx(0.4 / 3))
