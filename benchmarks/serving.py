@@ -1,8 +1,9 @@
-"""How quickly a loaded run predicts: a whole file, and one student's next 20 questions.
+"""How quickly a loaded run predicts on one core: a whole file, and one student's next 20 questions.
 
 python benchmarks/serving.py RUN FILE
 """
 
+import logging
 import statistics
 import sys
 import time
@@ -23,7 +24,8 @@ def seconds(call, repeats):
 
 
 def main():
-    run, frame = answercast.load(sys.argv[1]), pd.read_csv(sys.argv[2], dtype=str)
+    logging.getLogger("answercast").disabled = True
+    run, frame = answercast.load(sys.argv[1], workers=1), pd.read_csv(sys.argv[2], dtype=str)
     run.predict(frame)  # loads the models
     held = pd.read_parquet(run.path / "holdout.parquet")
     usual = held.student[(held.history - held.history.median()).abs().idxmin()]

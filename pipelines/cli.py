@@ -1,5 +1,7 @@
 """The command line. Each command is a thin call into the Python API, which is imported only when it runs."""
 
+import atexit
+import gc
 import inspect
 import io
 import sys
@@ -207,7 +209,7 @@ def diagnose(
     trust: Trust = None,
     **columns: Any,
 ) -> None:
-    """Write mastery.csv and questions.csv."""
+    """Write mastery.csv, questions.csv, scores.csv and summary.csv."""
     diagnosis = answercast.load(run, plugins=plugin, trusted=trust).diagnose(file, **columns)
     for path in diagnosis.write(out or (run / "diagnoses" / file.stem if file else run)):
         logger.info(f"Wrote {path}.")
@@ -256,6 +258,9 @@ def download(
 
 
 def main() -> None:
+    # Importing the libraries makes a million objects that live on. Collecting among them costs a small fit a fifth.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the letters of a student's name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
