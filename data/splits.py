@@ -14,6 +14,8 @@ from .timeline import Timeline
 
 HOLDOUT_SHARE = 0.1
 HOLDOUT_CAP = 200_000
+VALID_SHARE, VALID_CAP = 0.15, 300_000
+"""By the calendar, the last of the training rows stop the models and fit the stack."""
 
 
 def unit_hash(ids: pd.Index, salt: str) -> np.ndarray:
@@ -58,10 +60,19 @@ def sealed_holdout(timeline: Timeline, share: float = HOLDOUT_SHARE, salt: str =
 
 
 def start_of_last(times: np.ndarray, share: float) -> float:
-    """The time from which about the last `share` of the rows lie. Tied rows stay together, and some are left before."""
+    """The time from which about the last `share` of the rows lie. Tied rows stay together, and some are left before.
+
+    The nearest share is judged by ratio, or a few stragglers after a busy day would be the whole stretch.
+    """
     distinct, counts = np.unique(times, return_counts=True)
-    from_then = np.cumsum(counts[::-1])[::-1]
-    return float(distinct[1 + abs(from_then[1:] - share * len(times)).argmin()]) if len(distinct) > 1 else np.inf
+    ratio = np.cumsum(counts[::-1])[::-1] / (share * len(times))
+    return float(distinct[1 + abs(np.log(ratio[1:])).argmin()]) if len(distinct) > 1 else np.inf
+
+
+def start_of_validation(training: Timeline) -> float:
+    """By the calendar, models learn from the rows before this time."""
+    times = training.log.time[training.known]
+    return start_of_last(times, min(VALID_SHARE, VALID_CAP / len(times)))
 
 
 def student_folds(log: AnswerLog, folds: int, seed: int, filled: int = 1) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What the data decides where the user set nothing: the folds, and how many of them are trained."""
 
+from ..data.splits import start_of_validation
 from ..data.timeline import Timeline
 from ..errors import InputError
 from ..models import model_class
@@ -15,15 +16,24 @@ RECURRENT_ANSWERS = 400_000
 """From this many on, a few seconds of the LSTM forecast better than as many of trees."""
 LARGE = 1_500_000
 """From this many answers on, there are five table folds."""
+FEWEST_EARLIER, EARLIER_SHARE = 10, 0.25
+"""A split by time must leave this many answers to learn from, and this share where there are students to split."""
 
 
 def plan(settings: Settings, training: Timeline, students: int, source: str) -> Settings:
     """Settle what the user left open, by the preset and the training rows, which are those of `students` students."""
     preset, answers = settings.preset, len(training.known)
-    unit = settings.fold_unit or _unit(settings, training)
+    unit = settings.fold_unit or _unit(settings, training, students)
     if unit == "time" and not training.by_calendar:
         raise InputError(f'{source}: fold_unit = "time" needs a forecast on a shared clock.')
+    if settings.fold_unit == "time" and not _splits_by_time(training):
+        raise InputError(f'{source}: fold_unit = "time" needs {FEWEST_EARLIER} answers before the last two dates.')
     if unit != "time" and students < 2:
+        if training.by_calendar and not settings.fold_unit:
+            raise InputError(
+                f"{source}: a forecast is checked on its last dates, and too few answers come before them. "
+                f"One learner's log needs three dates or times, with {FEWEST_EARLIER} answers before the last two."
+            )
         raise InputError(f"{source}: one student has nearly all the answers. A fit needs answers from several.")
 
     affordable = round(TRAINED_ANSWERS[preset] / answers)
@@ -55,8 +65,13 @@ def _sized(settings: Settings, answers: int) -> Settings:
     return settings.model_copy(update={"model": model})
 
 
-def _unit(settings: Settings, training: Timeline) -> str:
+def _unit(settings: Settings, training: Timeline, students: int) -> str:
     if training.by_calendar:
-        times = training.log.time[training.known]
-        return "time" if times.min() < times.max() else "students"
+        return "time" if _splits_by_time(training, EARLIER_SHARE if students > 1 else 0) else "students"
     return "rows" if settings.preset == "paper" and not training.forecasts else "students"
+
+
+def _splits_by_time(training: Timeline, share: float = 0) -> bool:
+    """Whether some answers come late enough to stop on, and at least `share` of them come before."""
+    earlier = training.log.time[training.known] < start_of_validation(training)
+    return bool(max(FEWEST_EARLIER, share * len(earlier)) <= earlier.sum() < len(earlier))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..data.log import UNKNOWN
 from ..data.readers.reading import Dataset
-from ..data.splits import sample_students, sealed_holdout, start_of_last, student_folds
+from ..data.splits import sample_students, sealed_holdout, start_of_validation, student_folds
 from ..data.timeline import Timeline
 from ..ensemble.folds import Folds, TrainingSet
 from ..errors import InputError
@@ -21,8 +21,6 @@ from .settings import Settings
 
 FEWEST_ANSWERS = 30
 FEWEST_STUDENTS = 3
-VALID_SHARE, VALID_CAP = 0.15, 300_000
-"""By the calendar, the last of the training rows stop the models and fit the stack."""
 
 
 @dataclass(frozen=True)
@@ -85,13 +83,9 @@ def pose(dataset: Dataset, timeline: Timeline, original: np.ndarray, settings: S
     count, unit, seed = chosen["folds"], chosen["fold_unit"], settings.seed
     tables = count * chosen["tables_per_fold"]
     student_fold = student_folds(log, tables, seed, filled=1 if unit == "time" else count)[original]
-    valid_from = start_of_last(log.time[log.labelled], _valid_share(len(training.known))) if unit == "time" else 0.0
+    valid_from = start_of_validation(training) if unit == "time" else 0.0
     folds = Folds(student_fold, tables, count, chosen["trained_folds"], unit, seed, timeline.by_calendar, valid_from)
     return Problem(dataset, settings, timeline, copies, holdout, folds)
-
-
-def _valid_share(answers: int) -> float:
-    return min(VALID_SHARE, VALID_CAP / answers)
 
 
 def _backtest(timeline: Timeline, day: str, source: str) -> np.ndarray:

@@ -86,3 +86,32 @@ def test_times_from_each_students_own_start_are_no_shared_clock(answers, tmp_pat
     rows = pd.DataFrame({"student": [f"n{n}" for n in range(30)], "question": "q1", "timestamp": [0] * 29 + [10**7]})
     right, wrong = (run.predict(rows.assign(correct=value)).p_correct.iloc[-1] for value in (1, 0))
     assert right == wrong
+
+
+def on_days(answers, *counts):
+    """The first answers, with so many on each of a few dates."""
+    days = np.repeat(np.arange(len(counts)), counts)
+    return answers.head(len(days)).assign(time=pd.Timestamp("2024-03-01") + pd.to_timedelta(days, "D"))
+
+
+def test_a_few_stragglers_are_not_the_whole_holdout(answers):
+    parts = answercast.folds(on_days(answers, 300, 300, 300, 300, 5), **FAST).part
+    assert (parts == "holdout").tolist() == [False] * 900 + [True] * 305
+
+
+@pytest.mark.parametrize("first_day", [1, 40])
+def test_a_nearly_empty_first_date_is_not_all_that_models_learn_from(answers, tmp_path, first_day):
+    run = answercast.fit(on_days(answers, first_day, 500, 500), tmp_path, **FAST)
+    assert (run.mode, run.settings.fold_unit, run.metrics["failed"]) == ("forecast", "students", {})
+
+
+def test_two_dates_cannot_be_split_by_time_twice(answers, tmp_path):
+    with pytest.raises(answercast.InputError, match="before the last two dates"):
+        answercast.fit(on_days(answers, 500, 500), tmp_path, fold_unit="time", **FAST)
+
+
+def test_one_learner_needs_three_dates(answers, tmp_path):
+    cards = answers[["question", "correct"]].assign(student="me")
+    with pytest.raises(answercast.InputError, match="needs three dates"):
+        answercast.fit(on_days(cards, 100, 100), tmp_path, **FAST)
+    assert answercast.fit(on_days(cards, 15, 100, 100), tmp_path, **FAST).settings.fold_unit == "time"
