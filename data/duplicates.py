@@ -1,4 +1,4 @@
-"""Find students who stand twice in a log under different ids.
+"""Find students who stand twice in a log under different ids, and notice answers that seem to stand twice.
 
 Twins were set much the same questions, and agree on more outcomes than chance could explain. To find them without
 comparing every pair, students are sorted several times by a random sample of their answers (a MinHash signature that
@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from scipy.special import expit, logit
 
-from .codes import combined_codes
+from .codes import combined_codes, pair_codes
 from .log import UNKNOWN, AnswerLog
 
 ROUNDS = 48
@@ -21,6 +21,8 @@ MIN_OVERLAP = 0.5  # of the longer history; twins who each lost a fifth of their
 MAX_DISAGREEMENT = 0.02  # a twin that lost one attempt at a question may show the other
 MIN_SHARED, MIN_SHARED_ON_EXAM = 15, 50
 MARGIN_BITS = 8.0  # by how much the agreement must outweigh the number of pairs that could show it by chance
+ECHO_ROWS = 200_000  # these are evidence enough
+MIN_ECHOES = 20  # after right answers, and after wrong ones
 
 
 class Histories(NamedTuple):
@@ -45,6 +47,18 @@ def find_twins(log: AnswerLog) -> np.ndarray:
     while (original != original[original]).any():
         original = original[original]
     return original
+
+
+def repeats_are_echoes(log: AnswerLog) -> bool:
+    """Whether the attempts that no time tells apart nearly always repeat the outcome, right or wrong, as copies do."""
+    log = log.take(np.flatnonzero(log.labelled)[:ECHO_ROWS])
+    _, first, tie = np.unique(combined_codes(pair_codes(log), log.time), return_index=True, return_inverse=True)
+    again = first[tie] != np.arange(len(log))
+    before, after = log.correct[first[tie]][again], log.correct[again]
+    return all(
+        (before == outcome).sum() >= MIN_ECHOES and (after[before == outcome] != outcome).mean() <= MAX_DISAGREEMENT
+        for outcome in (0, 1)
+    )
 
 
 def _histories(log: AnswerLog, item: np.ndarray) -> Histories:

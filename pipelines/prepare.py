@@ -6,7 +6,7 @@ from os import PathLike
 import numpy as np
 import pyarrow as pa
 
-from ..data.duplicates import find_twins
+from ..data.duplicates import find_twins, repeats_are_echoes
 from ..data.readers.formats import Source, as_source
 from ..data.readers.reading import read_dataset
 from ..data.timeline import Timeline
@@ -44,6 +44,12 @@ def prepare(data: Source | str, test: Source | str | None, settings: Settings, s
         logger.info(note)
 
     log, is_copy = timeline.log, original != np.arange(len(original))
+    if repeats_are_echoes(log):
+        logger.warning(
+            "Repeated answers to a question nearly always have the same outcome, and no id or exact time tells them "
+            "apart. They count as further attempts. If the file lists answers twice, delete the copies, or the scores "
+            "will be too good."
+        )
     if is_copy.any():
         names, first = log.catalog.students, np.flatnonzero(is_copy)[0]
         logger.info(

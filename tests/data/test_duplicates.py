@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from answercast.data.duplicates import find_twins
+from answercast.data.duplicates import find_twins, repeats_are_echoes
 from answercast.data.readers.reading import read_dataset
 from answercast.data.readers.schema import Schema
 
@@ -48,3 +48,15 @@ def test_students_who_are_always_right_are_not_twins():
 
 def test_one_answer():
     assert not twins_in(simulate(1, 1, 1))
+
+
+@pytest.mark.parametrize("clock", [{}, {"date": "2024-03-01"}])
+def test_a_file_pasted_twice_is_noticed_and_real_retries_are_not(clock):
+    def echoes(frame):
+        return repeats_are_echoes(read_dataset(frame.assign(**clock), Schema()).log)
+
+    once = simulate(40, 20, 10)
+    assert echoes(pd.concat([once, once[:100]]))
+    assert not echoes(once)
+    assert not echoes(simulate(40, 20, 10, attempts=2))
+    assert not echoes(pd.concat([once, once[once.correct == 1]]))
