@@ -109,10 +109,13 @@ def _check_learnable(timeline: Timeline, source: str) -> None:
     log = timeline.log.take(timeline.known)
     students = len(np.unique(log.student))
     if (students < FEWEST_STUDENTS and not timeline.by_calendar) or len(log) < FEWEST_ANSWERS:
+        undated = students < FEWEST_STUDENTS and log.catalog.clock != "time"
         raise InputError(
             f"{source} has {len(log):,} answers from {students} student{'s' * (students != 1)}. A fit needs at least "
             f"{FEWEST_ANSWERS} answers. Unless it is a forecast with dates, they must be from {FEWEST_STUDENTS} "
             "students, since it is checked on students that it has not seen."
+            + " If it has a column of dates, name it with --time."
+            * undated
         )
     if len(np.unique(log.correct)) == 1:
         raise InputError(

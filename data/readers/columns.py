@@ -48,6 +48,7 @@ CATEGORY_ROLES = ("group", "quiz", "scheme")
 SHEET_NEEDS = (
     "An exam sheet needs a row whose student is 'Key', a key in questions.csv beside it, or only 1 and 0 in its cells."
 )
+ONE_LEARNER_NEEDS = "If all the answers are one learner's, add a column 'student' with their name in every row."
 
 RECORDED_DURING_ANSWER = re.compile(
     "hint|attempt|tries|retries|duration|elapsed|latency|confiden|firstresponse|firstaction|corrects|overlaptime"
@@ -155,10 +156,10 @@ def with_loose_names(table: Table, found: Recognised, schema: Schema) -> Recogni
 
 def require(table: Table, roles: Roles, role: str) -> list[str]:
     if role not in roles:
-        exam = f" {SHEET_NEEDS}" * (role == "question")
+        advice = {"question": f" {SHEET_NEEDS}", "student": f" {ONE_LEARNER_NEEDS}"}.get(role, "")
         raise InputError(
             f"{table.source} has no {role.replace('_', ' ')} column among {listed(table.names)}. "
-            f"Name one with {flag(role)}.{exam}"
+            f"Name one with {flag(role)}.{advice}"
         )
     return roles[role]
 

@@ -112,6 +112,10 @@ def test_two_dates_cannot_be_split_by_time_twice(answers, tmp_path):
 
 def test_one_learner_needs_three_dates(answers, tmp_path):
     cards = answers[["question", "correct"]].assign(student="me")
+    with pytest.raises(answercast.InputError, match="add a column 'student'"):
+        answercast.fit(on_days(cards.drop(columns="student"), 100, 100), tmp_path, **FAST)
+    with pytest.raises(answercast.InputError, match="name it with --time"):
+        answercast.fit(on_days(cards, 100, 100).rename(columns={"time": "reviewed"}), tmp_path, **FAST)
     with pytest.raises(answercast.InputError, match="needs three dates"):
         answercast.fit(on_days(cards, 100, 100), tmp_path, **FAST)
     assert answercast.fit(on_days(cards, 15, 100, 100), tmp_path, **FAST).settings.fold_unit == "time"
