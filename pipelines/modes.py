@@ -11,15 +11,22 @@ from .settings import Settings
 
 SKIP_SHARE = 0.08
 """Fewer blank outcomes than this are skipped questions, and say nothing of the task."""
+ONE_SITTING_SHARE = 0.75
+"""If more of the answers have one and the same time, the log is an exam with a few other rows."""
 
 
 def mostly_future(log: AnswerLog, rows: np.ndarray) -> bool:
     """Whether most of the unlabelled `rows` come after every labelled answer of their student."""
     if log.catalog.clock == "none" or not log.catalog.has_history or not len(rows):
         return False
-    latest = np.full(len(log.catalog.students), -np.inf)
-    np.fmax.at(latest, log.student[log.labelled], log.time[log.labelled])
-    return bool((log.time[rows] <= latest[log.student[rows]]).mean() < 0.5)
+    return bool(before_last_answer(log, log.take(rows)).mean() < 0.5)
+
+
+def before_last_answer(history: AnswerLog, asked: AnswerLog) -> np.ndarray:
+    """For each row of `asked`, whether it is no later than its student's last answer in `history`."""
+    latest = np.full(len(asked.catalog.students), -np.inf)
+    np.fmax.at(latest, history.student[history.labelled], history.time[history.labelled])
+    return asked.time <= latest[asked.student]
 
 
 def choose_mode(dataset: Dataset, settings: Settings, source: str) -> tuple[Mode, str]:
@@ -40,6 +47,8 @@ def _suited_mode(dataset: Dataset) -> tuple[Mode, str]:
         return "fill", "few answers come later than their student's first, so a forecast would have no history"
     if dataset.is_sheet and not mostly_future(log, rows):
         return "fill", "a sheet does not say in which order a student's answers were given"
+    if _mostly_at_one_time(log) and not mostly_future(log, rows):
+        return "fill", "most answers have one and the same time, so a forecast would have little history"
     if not len(rows):
         return "forecast", "the answers are in order and there are no test rows"
     if mostly_future(log, rows):
@@ -51,6 +60,11 @@ def _suited_mode(dataset: Dataset) -> tuple[Mode, str]:
         )
     skips = ". If the blanks are skipped questions, pass --mode forecast" * dataset.tests_are_blanks
     return "fill", f"most of the {len(rows):,} rows to predict lie among their student's answers{skips}"
+
+
+def _mostly_at_one_time(log: AnswerLog) -> bool:
+    times = log.time[log.labelled & ~np.isnan(log.time)]
+    return bool(len(times) and (times == np.median(times)).mean() > ONE_SITTING_SHARE)
 
 
 def _check_forecast(log: AnswerLog, settings: Settings, source: str) -> None:

@@ -15,6 +15,7 @@ from ..data.readers.schema import Schema
 from ..data.timeline import Timeline
 from ..errors import InputError
 from ..features.driver import Summary
+from .modes import before_last_answer
 from .prepare import source_name
 from .settings import check
 
@@ -68,6 +69,8 @@ def join_request(
     kept = log.labelled[: len(log) - len(file.log)]
     if restated := int(stored.labelled.sum() - kept.sum()):
         notes.append(f"{restated:,} rows are answers that the run has stored, and stand in their place.")
+    if history.forecasts and not history.by_calendar:
+        notes += _describe_restart(stored, log.take(rows[~has_copy]))
     # A row that stands for a stored one was really set. The others might never be.
     asked = np.zeros(len(log), bool)
     asked[rows] = ~has_copy
@@ -95,6 +98,16 @@ def _describe_new(log: AnswerLog, new_student: np.ndarray, new_question: np.ndar
         for codes, new in ((log.student, new_student), (log.question, new_question))
     )
     return f"New to the run: {students} students and {questions} questions."
+
+
+def _describe_restart(stored: AnswerLog, added: AnswerLog) -> list[str]:
+    """A file that numbers its rows afresh puts them before the history that they should follow."""
+    early = before_last_answer(stored, added)
+    note = (
+        f"{early.sum():,} of {len(early):,} new rows are placed among their student's stored answers, and do not see "
+        "the later ones. If they came afterwards, their order or time must go on from the stored one."
+    )
+    return [note] if 2 * early.sum() > len(early) else []
 
 
 def _related(history: Timeline, asked: AnswerLog) -> np.ndarray:

@@ -18,11 +18,11 @@ CHOICES = TRAIN.drop(columns="correct").assign(option=["A", "A", "B"])
 def stored(tmp_path):
     """Read training data and the tables beside it. Returns a function that joins a later file to it."""
 
-    def read(train, beside=None, **columns):
+    def read(train, beside=None, mode="fill", **columns):
         for name, table in {"train": train, **(beside or {})}.items():
             pd.DataFrame(table).to_csv(tmp_path / f"{name}.csv", index=False)
         data = read_dataset(tmp_path, Schema(**columns))
-        history = Timeline(data.log.take(data.log.timeline_order()), "fill")
+        history = Timeline(data.log.take(data.log.timeline_order()), mode)
         return lambda table, **given: join_request(history, pd.DataFrame(table), data.schema.model_dump(), given, False)
 
     return read
@@ -124,3 +124,10 @@ def test_a_request_says_what_it_used_and_what_is_new(stored):
         "Ignored columns: 'colour'.",
         "New to the run: 1 of 2 students and 1 of 3 questions.",
     ]
+
+
+@pytest.mark.parametrize(("order", "noted"), [([1, 2], True), ([3, 4], False)])
+def test_an_order_that_starts_again_is_noted(stored, order, noted):
+    join = stored(TRAIN.assign(order=[1, 2, 1]), mode="forecast")
+    notes = join({"student": "a", "question": ["s", "t"], "order": order}).notes
+    assert any("2 of 2 new rows are placed among" in note for note in notes) == noted

@@ -39,6 +39,14 @@ def test_an_exam_with_one_date_for_each_student_is_filled(random_answers, own_ti
     assert not mostly_future(data.log, data.test_rows)
 
 
+def test_an_exam_after_a_few_practice_answers_is_filled(random_answers):
+    frame = random_answers(0, rows=1000, blank=0)
+    frame["time"] = np.where(frame.student.duplicated(), "2024-03-08", "2024-03-01")
+    mode, reason = chosen(frame)
+    assert (mode, "same time" in reason) == ("fill", True)
+    assert chosen(frame, test=frame[:9].assign(time="2024-03-15"))[0] == "forecast"
+
+
 def test_a_forecast_may_use_what_was_known_before_the_answer(random_answers, tmp_path):
     frame = random_answers(0, blank=0).assign(prior_question_elapsed_time=1)
     frame.to_csv(tmp_path / "train.csv", index=False)
