@@ -14,7 +14,7 @@ from common import ANSWERCAST, SHARED, measure, print_table
 from sklearn.metrics import log_loss, roc_auc_score
 
 import answercast
-from answercast.ensemble.metrics import calibration, calibration_error
+from answercast.ensemble.metrics import calibration_curve, calibration_error
 
 SETS = ["eedi", "dbe", "junyi", "assist09", "assist09-upcoming", "assist09-forecast", "assist15", "assist17"]
 SETS += ["ednet-calendar", "assist17-calendar", "dbe-calendar"]
@@ -39,7 +39,7 @@ def scores(name, run):
         "log loss": log_loss(right, p),
         "accuracy": ((p >= 0.5) == right).mean(),
         "AUC": roc_auc_score(right[ranked], p[ranked]),
-        "calibration error": calibration_error(calibration(p, right)),
+        "calibration error": calibration_error(calibration_curve(p, right)),
     }
     for column in labels.columns.intersection(OPTIONS):
         shares = found.filter(like="p_option_")
