@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..data.codes import pair_codes
 from ..data.log import UNKNOWN, AnswerLog
 from ..data.merge import merge_copies
 from ..data.readers.formats import Source
@@ -69,6 +70,8 @@ def join_request(
     kept = log.labelled[: len(log) - len(file.log)]
     if restated := int(stored.labelled.sum() - kept.sum()):
         notes.append(f"{restated:,} rows are answers that the run has stored, and stand in their place.")
+    if not stored.catalog.has_retries:
+        notes += _describe_retries(stored, log.take(rows[~has_copy]))
     if history.forecasts and not history.by_calendar:
         notes += _describe_restart(stored, log.take(rows[~has_copy]))
     # A row that stands for a stored one was really set. The others might never be.
@@ -98,6 +101,15 @@ def _describe_new(log: AnswerLog, new_student: np.ndarray, new_question: np.ndar
         for codes, new in ((log.student, new_student), (log.question, new_question))
     )
     return f"New to the run: {students} students and {questions} questions."
+
+
+def _describe_retries(stored: AnswerLog, added: AnswerLog) -> list[str]:
+    again = pd.Index(pair_codes(added)[added.labelled]).isin(pair_codes(stored)[stored.labelled])
+    note = (
+        f"{again.sum():,} answers are further attempts at questions that their students answered before. A "
+        "diagnosis counts both in mastery, but only the first in scores. To score a second sitting, fit it on its own."
+    )
+    return [note] if again.any() else []
 
 
 def _describe_restart(stored: AnswerLog, added: AnswerLog) -> list[str]:

@@ -76,13 +76,26 @@ def add_keys(catalog: Catalog, question: Column, key: Column | None) -> Catalog:
     """Give each question that has no key the one that its rows state, if they agree on it."""
     if key is None:
         return catalog
+    own = catalog.question_key
+    return replace(catalog, question_key=np.where(own == UNKNOWN, _agreed_keys(catalog, question, key), own))
+
+
+def rekeyed_questions(catalog: Catalog, question: Column, key: Column | None) -> pd.Index:
+    """The questions whose rows agree on another key than the catalog's."""
+    own = catalog.question_key
+    stated = own if key is None else _agreed_keys(catalog, question, key)
+    return catalog.questions[np.flatnonzero((stated != own) & (stated != UNKNOWN) & (own != UNKNOWN))]
+
+
+def _agreed_keys(catalog: Catalog, question: Column, key: Column) -> np.ndarray:
+    """For each question of the catalog, the only key that its rows state, or UNKNOWN."""
     stated = np.zeros((len(question.values), len(catalog.options) + 1), bool)
     stated[question.codes, codes_in(catalog.options, key)] = True
     stated[:, UNKNOWN] = False
-    codes, keys = _positions(catalog.questions, question.values.to_pylist()), catalog.question_key.copy()
-    agreed = (stated.sum(axis=1) == 1) & (keys[codes] == UNKNOWN)
+    codes, agreed = _positions(catalog.questions, question.values.to_pylist()), stated.sum(axis=1) == 1
+    keys = np.full_like(catalog.question_key, UNKNOWN)
     keys[codes[agreed]] = stated[agreed].argmax(axis=1)
-    return replace(catalog, question_key=keys)
+    return keys
 
 
 def code_answers(answers: ParsedAnswers, catalog: Catalog, schema: Schema, start: float = 0) -> AnswerLog:

@@ -11,7 +11,7 @@ from ..log import UNKNOWN, AnswerLog, Catalog
 from ..merge import LATER
 from . import cells
 from .answers import ParsedAnswers, parse_answers
-from .coding import add_keys, code_answers, extend_catalog, number_names, spelled_as
+from .coding import add_keys, code_answers, extend_catalog, number_names, rekeyed_questions, spelled_as
 from .columns import CATEGORY_ROLES, USUAL_NAMES, Recognised, find, recognise
 from .context import Context
 from .formats import Source, as_source
@@ -53,6 +53,11 @@ def read_rows(source: Source, schema: Schema, catalog: Catalog, given: Collectio
 
     notes = [*table.notes, *found.describe(table), *scale_notes, *_describe_lacking(found, schema, catalog)]
     notes += describe_repeats(len(table) - len(log))
+    if len(rekeyed := rekeyed_questions(catalog, answers.question, answers.key)):
+        notes.append(
+            f"The key of {listed(rekeyed)} is not the run's. This file's answers are graded by its own key, but the "
+            "predictions and the table of questions go by the run's. If the key was corrected, fit again."
+        )
     if "option" in found.roles:
         chosen = ~cells.read_options(table.column(found.roles["option"][0]), schema.missing).blank
         if ungraded := int((chosen & ~log.labelled[rows]).sum()):

@@ -131,3 +131,17 @@ def test_an_order_that_starts_again_is_noted(stored, order, noted):
     join = stored(TRAIN.assign(order=[1, 2, 1]), mode="forecast")
     notes = join({"student": "a", "question": ["s", "t"], "order": order}).notes
     assert any("2 of 2 new rows are placed among" in note for note in notes) == noted
+
+
+def test_a_key_that_differs_from_the_runs_is_named(stored):
+    join = stored(CHOICES.assign(key="A"))
+    joined = join({"student": "c", "question": ["q", "r", "new"], "option": "B", "key": ["B", "A", "B"]})
+    assert joined.file.log.correct.tolist() == [1, 0, 1]
+    assert [note[:31] for note in joined.notes if "key of" in note] == ["The key of 'q' is not the run's"]
+
+
+def test_a_second_sitting_is_noted_and_a_restated_one_is_not(stored):
+    first = pd.DataFrame({"student": list("abcdef"), "question": "q", "correct": [0, 0, 0, 0, 0, 1]})
+    join = stored(first)
+    assert any(note.startswith("6 answers are further attempts") for note in join(first.assign(correct=1)).notes)
+    assert not any("further attempts" in note for note in join(first).notes)
