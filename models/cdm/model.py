@@ -69,7 +69,7 @@ class CDM(TorchModel[CDMSettings]):
             numbers = self.shape.numbers_of(inputs.features)[labelled]
             arrays = (student, code + 1, numbers, outcomes.correct, outcomes.wrong_option, *start)
             columns = [tensor(array, device) for array in arrays]
-            backbone.scaler.adapt(numbers)
+            backbone.scaler.adapt(columns[2])
             columns[2] = backbone.scaler(columns[2])
             concepts, levels = log.catalog.question_concepts[self.shape.questions], log.catalog.concept_level
             sampler = Sampler(student, code, outcomes.correct, concepts, levels, 2 * settings.candidates, device)

@@ -96,7 +96,7 @@ class AutoIntNetwork(HistoryNetwork):
         self.merge = nn.Linear(fields * inner + self.engineered * settings.hidden, settings.hidden)
 
     def encode(self, rows: RowTensors, batch: Batch) -> Tensor:
-        numbers = pick(rows.numbers, batch.rows)
+        numbers = self.scaler(pick(rows.numbers, batch.rows))
         fields = [
             self.ids(rows.ids[batch.rows] + self.first_row),
             mean_lookup(self.concepts, rows.concepts[batch.rows])[:, None],
@@ -129,4 +129,5 @@ class AutoInt(HistoryModel[AutoIntSettings]):
         return AutoIntNetwork(shape, self.settings)
 
     def adapt(self, rows: RowTensors) -> None:
+        super().adapt(rows)
         self.network.history.adapt(rows.concepts)

@@ -12,7 +12,7 @@ from ...features.arrays import lookup
 from ...features.concepts import topics
 from ...features.ids import id_columns
 from ..base import Inputs
-from .network import Scaler, Shape, table_rows, tensor
+from .network import Shape, table_rows, tensor
 
 
 class RowTensors(NamedTuple):
@@ -21,7 +21,7 @@ class RowTensors(NamedTuple):
     ids: Tensor  # [rows, Shape.ids]
     question: Tensor
     concepts: Tensor  # [rows, slots]
-    numbers: Tensor  # [rows, Scaler.size], standardised
+    numbers: Tensor  # [rows, Shape.numbers]
     correct: Tensor
     option: Tensor
     residual: Tensor  # the outcome, less the question's rate among other students
@@ -50,7 +50,7 @@ class Batch(NamedTuple):
         return self.filled[:, None, :] & (history < horizon[targets]) & (history != targets)
 
 
-def as_rows(inputs: Inputs, shape: Shape, scaler: Scaler, device: str) -> RowTensors:
+def as_rows(inputs: Inputs, shape: Shape, device: str) -> RowTensors:
     timeline, log, features = inputs.timeline, inputs.timeline.log, inputs.features
     codes = id_columns(log, list(shape.ids)) | {"question": shape.question_codes(log.question)}
     ids = np.array([table_rows(codes[name], size) for name, size in shape.ids.items()], int).reshape(-1, len(log)).T
@@ -69,8 +69,7 @@ def as_rows(inputs: Inputs, shape: Shape, scaler: Scaler, device: str) -> RowTen
         timeline.earlier,
         timeline.horizon,
     )
-    rows = RowTensors(*(tensor(array, device) for array in arrays))
-    return rows._replace(numbers=scaler(rows.numbers))
+    return RowTensors(*(tensor(array, device) for array in arrays))
 
 
 def make_batches(timeline: Timeline, wanted: np.ndarray, windows: Windows, batch_rows: int, device: str) -> list[Batch]:

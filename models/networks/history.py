@@ -83,12 +83,12 @@ class HistoryModel(TorchModel[SettingsT]):
 
     def adapt(self, rows: RowTensors) -> None:
         """Set the parts of a new network that follow from the training rows rather than from gradients."""
+        self.network.scaler.adapt(rows.numbers)
 
     def fit(self, train_on: Examples, valid: Examples) -> None:
         settings, device, (inputs, outcomes) = self.settings, self.runtime.device, train_on
         with seeded(self.runtime):
             self.start(Shape.of(inputs, self, settings.rare))
-            self.network.scaler.adapt(self.shape.numbers_of(inputs.features.take(slice(None, None, 7))))
             rows, batches = self._prepare(inputs, outcomes.rows, settings.rows_per_batch(count := len(outcomes.rows)))
             self.adapt(rows)
             start = starting_point(inputs.features, settings.from_base)
@@ -115,7 +115,7 @@ class HistoryModel(TorchModel[SettingsT]):
         batches = make_batches(
             timeline, wanted, timeline.windows(self.settings.window, self.settings.margin), batch_rows, device
         )
-        return as_rows(inputs, self.shape, self.network.scaler, device), batches
+        return as_rows(inputs, self.shape, device), batches
 
     @torch.no_grad()
     def _run(self, inputs: Inputs, rows: RowTensors, batches: list[Batch]) -> Prediction:

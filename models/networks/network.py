@@ -121,8 +121,8 @@ class Scaler(nn.Module):
         self.register_buffer("centre", torch.zeros(len(shape.numbers)))
         self.register_buffer("scale", torch.zeros(len(shape.numbers)))
 
-    def adapt(self, numbers: np.ndarray) -> None:
-        sample = tensor(numbers[:: 1 + len(numbers) // SAMPLE_ROWS], str(self.centre.device))
+    def adapt(self, numbers: Tensor) -> None:
+        sample = numbers[:: 1 + len(numbers) // SAMPLE_ROWS]
         self.centre = sample.nanmean(0).nan_to_num()
         deviation = (sample - self.centre).square().nanmean(0).sqrt()
         self.scale = torch.where(deviation > 1e-4, 1 / deviation, 0)

@@ -53,7 +53,7 @@ class TokenNetwork(HistoryNetwork):
         """The sum of the student and question features of the rows `at`: a token without its answer."""
         token = self.ids(rows.ids[at] + self.first_row).sum(-2) + mean_lookup(self.concepts, rows.concepts[at])
         if len(self.stated):
-            stated = rows.numbers[at.flatten()[:, None], self.stated] @ self.stated_vectors
+            stated = self.scaler(pick(rows.numbers, at.flatten()))[:, self.stated] @ self.stated_vectors
             token = token + stated.unflatten(0, at.shape)
         return token
 
@@ -65,7 +65,7 @@ class TokenNetwork(HistoryNetwork):
         return torch.cat([token + answer, (token + self.surprise) * 2 * rows.residual[at, None]], dim=-1)
 
     def combine(self, rows: RowTensors, at: Tensor, token: Tensor, recalled: Tensor) -> Tensor:
-        parts = [token, recalled, recalled * self.gate(token), pick(rows.numbers, at)]
+        parts = [token, recalled, recalled * self.gate(token), self.scaler(pick(rows.numbers, at))]
         state = self.dropout(functional.silu(self.mix(torch.cat(parts, dim=1))))
         return state + functional.silu(self.refine(state))
 

@@ -10,7 +10,7 @@ from answercast.models.base import Inputs, Runtime
 from answercast.models.networks.autoint import SubjectHistory
 from answercast.models.networks.batches import as_rows, make_batches
 from answercast.models.networks.bst import BST, BSTNetwork, BSTSettings
-from answercast.models.networks.network import Scaler, Shape
+from answercast.models.networks.network import Shape
 from answercast.models.networks.optimiser import Adam
 from answercast.models.networks.training import TrainingSettings, train
 
@@ -21,9 +21,8 @@ def prepared(request, timeline_of, random_answers):
     fold = student_folds(timeline.log, 2, 0)[timeline.log.student] * (not timeline.by_calendar)
     inputs = Inputs(timeline, FeatureMaker.fit(timeline, fold, 2).transform_all(timeline, fold, np.ones(120, bool), 1))
     shape = Shape.of(inputs, BST(BSTSettings(), Runtime()))
-    (scaler := Scaler(shape)).adapt(shape.numbers_of(inputs.features))
     batches = make_batches(timeline, np.arange(120), timeline.windows(128), 50, "cpu")
-    return timeline, shape, as_rows(inputs, shape, scaler, "cpu"), batches
+    return timeline, shape, as_rows(inputs, shape, "cpu"), batches
 
 
 def attend_to_history(network, rows, target, history):
@@ -49,6 +48,7 @@ def test_one_pass_bst_equals_a_per_target_reference(prepared, sees):
     network = BSTNetwork(shape, BSTSettings(heads=3, head_width=4)).eval()
     for parameter in network.parameters():
         parameter.normal_(0, 0.3)
+    network.scaler.adapt(rows.numbers)
     visible = sees(timeline) & timeline.log.labelled
     assert sorted(row for batch in batches for row in batch.rows.tolist()) == list(range(len(timeline)))
     for batch in batches:
