@@ -1,6 +1,6 @@
 """A Gaussian process over each student's residuals, and the residuals pooled by each kind of similarity.
 
-A residual is the outcome minus the chance for an average student, so its weight does not depend on any label of
+A residual is the outcome minus the probability for an average student, so its weight does not depend on any label of
 that student, and leaving one row out has an exact closed form.
 """
 

@@ -146,14 +146,14 @@ def _filter(
                 if read != added:
                     score, spread = _read(slots, added, bounds, settings, state, clock[added], mean, variance, load)
                     score, damping = score + offset[added], _damping(spread + offset_variance[added])
-                chance = 1 / (1 + np.exp(-damping * score))
+                p = 1 / (1 + np.exp(-damping * score))
                 for term in range(len(settings)):
                     for slot in range(bounds[term], bounds[term + 1]):
                         effect = slots[added, slot]
                         if effect == UNKNOWN:
                             continue
-                        gain, residual = damping * load[slot] * variance[slot], correct[added] - chance
-                        narrowed = variance[slot] - gain * gain * chance * (1 - chance)
+                        gain, residual = damping * load[slot] * variance[slot], correct[added] - p
+                        narrowed = variance[slot] - gain * gain * p * (1 - p)
                         state[effect, MEAN] = mean[slot] + gain * residual
                         state[effect, VARIANCE] = narrowed + settings[term, 2] * (settings[term, 0] - narrowed)
                         state[effect, COUNT] += 1

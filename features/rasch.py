@@ -87,9 +87,9 @@ def _group_sums(correct: np.ndarray, odds: np.ndarray, group: np.ndarray, groups
     """Each group's summed residual, and its variance."""
     residual, weight = np.zeros(groups, np.float32), np.zeros(groups, np.float32)
     for row, own in enumerate(group):
-        chance = odds[row] / (np.float32(1) + odds[row])
-        residual[own] += correct[row] - chance
-        weight[own] += chance - chance * chance
+        p = odds[row] / (np.float32(1) + odds[row])
+        residual[own] += correct[row] - p
+        weight[own] += p - p * p
     return residual, weight
 
 

@@ -68,8 +68,8 @@ def _observe(
         score += loads[place] * mean[slot]
         total_variance += loads[place] ** 2 * variance[slot]
     damping = 1 / np.sqrt(1 + np.pi / 8 * total_variance)
-    chance = 1 / (1 + np.exp(-damping * score))
+    p = 1 / (1 + np.exp(-damping * score))
     for place, slot in enumerate(slots):
         gain = damping * loads[place] * variance[slot]
-        mean[slot] += gain * (correct - chance)
-        variance[slot] -= gain**2 * chance * (1 - chance)
+        mean[slot] += gain * (correct - p)
+        variance[slot] -= gain**2 * p * (1 - p)

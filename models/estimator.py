@@ -40,8 +40,8 @@ class Estimator(Model[ModelSettings]):
         self.classifier.fit(self._filled(table), everything.outcomes.correct[rows])
 
     def predict(self, inputs: Inputs, wanted: np.ndarray) -> Prediction:
-        chance = self.classifier.predict_proba(self._filled(self._table(inputs, wanted)))[:, 1].astype(float)
-        return Prediction(logit(chance.clip(FLOOR, 1 - FLOOR)), inputs.features.wrong[wanted])
+        p = self.classifier.predict_proba(self._filled(self._table(inputs, wanted)))[:, 1].astype(float)
+        return Prediction(logit(p.clip(FLOOR, 1 - FLOOR)), inputs.features.wrong[wanted])
 
     def _table(self, inputs: Inputs, rows: np.ndarray) -> pd.DataFrame:
         names = self.feature_names(inputs)

@@ -107,7 +107,7 @@ def _describe_retries(stored: AnswerLog, added: AnswerLog) -> list[str]:
     again = pd.Index(pair_codes(added)[added.labelled]).isin(pair_codes(stored)[stored.labelled])
     note = (
         f"{again.sum():,} answers are further attempts at questions that their students answered before. A "
-        "diagnosis counts both in mastery, but only the first in scores. To score a second sitting, fit it on its own."
+        "diagnosis counts both in mastery, and this file's in scores."
     )
     return [note] if again.any() else []
 

@@ -136,10 +136,10 @@ class Run:
         """The questions, and the mastery of every student or of those in `data`, whose answers join the stored ones."""
         if data is None:
             return diagnose(self._current.stage("diagnosis"), self._history)
-        file, timeline, *_ = self._join(as_source(data), {"member": []} | columns, hide=False, everybody=None)
-        return diagnose(
-            self._current.stage("diagnosis"), timeline.take(np.isin(timeline.log.student, file.log.student))
-        )
+        file, timeline, rows, *_ = self._join(as_source(data), {"member": []} | columns, hide=False, everybody=None)
+        own = timeline.log.take(np.sort(rows))
+        students = timeline.take(np.isin(timeline.log.student, file.log.student))
+        return diagnose(self._current.stage("diagnosis"), students, scored=own if own.labelled.any() else None)
 
     @command
     def refit(self, *, quiet: bool = False, **options: Any) -> Self:

@@ -55,8 +55,8 @@ def read_rows(source: Source, schema: Schema, catalog: Catalog, given: Collectio
     notes += describe_repeats(len(table) - len(log))
     if len(rekeyed := rekeyed_questions(catalog, answers.question, answers.key)):
         notes.append(
-            f"The key of {listed(rekeyed)} is not the run's. This file's answers are graded by its own key, but the "
-            "predictions and the table of questions go by the run's. If the key was corrected, fit again."
+            f"The key of {listed(rekeyed)} is not the run's. This file's rows go by its own key, but the stored "
+            "answers and the table of questions go by the run's. If the key was corrected, fit again."
         )
     if "option" in found.roles:
         chosen = ~cells.read_options(table.column(found.roles["option"][0]), schema.missing).blank

@@ -66,11 +66,11 @@ class Partners(Family):
         }
         if "shares" not in context.families:
             return columns
-        theirs = lookup(log.wrong_option, rows[:, : tables["pull"].shape[1]], UNKNOWN)
-        row, slot = np.nonzero((theirs != UNKNOWN) & (log.question < len(tables["pull"]))[:, None])
-        pull = np.zeros((len(log), tables["pull"].shape[-1]), np.float32)
-        np.add.at(pull, row, tables["pull"][log.question[row], slot, theirs[row, slot]])
-        return columns | {"picks": pull / np.sqrt(np.bincount(row, minlength=len(log)) + 2)[:, None]}
+        theirs = lookup(log.wrong_option, rows[:, : tables["option_lift"].shape[1]], UNKNOWN)
+        row, slot = np.nonzero((theirs != UNKNOWN) & (log.question < len(tables["option_lift"]))[:, None])
+        option_lift = np.zeros((len(log), tables["option_lift"].shape[-1]), np.float32)
+        np.add.at(option_lift, row, tables["option_lift"][log.question[row], slot, theirs[row, slot]])
+        return columns | {"picks": option_lift / np.sqrt(np.bincount(row, minlength=len(log)) + 2)[:, None]}
 
 
 def find_partners(log: AnswerLog) -> np.ndarray:
@@ -104,16 +104,16 @@ def _closest(student_bounds: np.ndarray, questions: np.ndarray, bounds: np.ndarr
     return partners
 
 
-def fit_partners(timeline: Timeline, partners: np.ndarray, expected_outcome: np.ndarray, share: np.ndarray) -> Columns:
+def fit_partners(timeline: Timeline, partners: np.ndarray, p_correct: np.ndarray, share: np.ndarray) -> Columns:
     """Tallies for each question and partner.
 
-    `expected_outcome` is each row's expected outcome, and `share` [questions, options] how wrong answers usually fall.
+    `p_correct` is each row's expected outcome, and `share` [questions, options] how wrong answers usually fall.
     """
     size, options = len(partners), share.shape[1]
     alone, pairs = np.zeros((size, 3)), np.zeros((size, PARTNERS, 5), np.float32)
     picks = np.zeros((size, _option_partners(options), options, options), np.float32)
     for chunk in timeline.chunks(CHUNK_ROWS):
-        part, expected = timeline.take(chunk), expected_outcome[chunk]
+        part, expected = timeline.take(chunk), p_correct[chunk]
         log = part.log
         values = [part.present, (log.correct - expected) * log.labelled, expected * (1 - expected) * log.labelled]
         rows = part.find(lookup(partners, log.question, UNKNOWN))
@@ -127,7 +127,7 @@ def fit_partners(timeline: Timeline, partners: np.ndarray, expected_outcome: np.
         "together": together,
         "effect": (residual - weight * (total / (mass + 0.2))[:, None]) / (weight + 1),
         "agreement": product / (both_weights + 1),
-        "pull": (picks - both_wrong * share[:size, None, None].astype(np.float32)) / (both_wrong + 10),
+        "option_lift": (picks - both_wrong * share[:size, None, None].astype(np.float32)) / (both_wrong + 10),
     }
 
 

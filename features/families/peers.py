@@ -129,8 +129,8 @@ def _resemblance(cosine: np.ndarray, time: np.ndarray, times: np.ndarray, usable
 def _outcomes(question_odds: float, odds: np.ndarray, correct: np.ndarray, picked: np.ndarray, out: np.ndarray) -> None:
     """Fill in the peers' residuals, the variances of those, and their wrong options."""
     for peer in range(len(correct)):
-        chance = ONE / (ONE + question_odds * odds[peer])
-        out[1, peer], out[2, peer] = correct[peer] - chance, chance * (ONE - chance)
+        p = ONE / (ONE + question_odds * odds[peer])
+        out[1, peer], out[2, peer] = correct[peer] - p, p * (ONE - p)
     for option in range(len(out) - 4):
         for peer in range(len(picked)):
             out[4 + option, peer] = picked[peer] == option

@@ -13,6 +13,8 @@ from ..tallies import Tally
 
 STRENGTH = 3.0
 """The shares on a question's concepts count as this many of its own wrong answers."""
+OFFERED_ODDS = 20.0
+"""That a question has an option which other questions have."""
 KEY_NEIGHBOURS = 8
 
 
@@ -30,7 +32,7 @@ class Shares(Family):
     name = "shares"
     needs = ("options", "folds")
     uses = reads_labels = ()
-    complete_logit = ("share",)
+    complete_logit = ("share", "in_use")
 
     def fit(self, context: Context) -> Columns:
         log, size = context.log, len(context.log.catalog.questions)
@@ -51,7 +53,7 @@ class Shares(Family):
             rows = np.flatnonzero(log.question == question)
             nearest = _nearest_keys(tables, question, context.timeline.moment[rows])
             columns["_key"][rows] = _normalised(nearest + 0.2 * columns["_key"][rows])
-        return columns | {"not_key": np.log(1.001 - columns["_key"])}
+        return _with_own_keys(columns | {"not_key": np.log(1.001 - columns["_key"])}, log)
 
 
 class OnlineShares(Family):
@@ -59,14 +61,14 @@ class OnlineShares(Family):
     needs = ("options", "calendar")
     scope = "everybody"
     uses = ()
-    complete_logit = ("share",)
+    complete_logit = ("share", "in_use")
 
     def transform(self, context: Context) -> Columns:
         log, tables, (latest, tallies) = context.log, context.tables[self.name], self._tallies(context)
         sums = {name: tally.so_far(context, tables.get(name)) for name, tally in tallies.items()}
         # A key may change, so the latest answer that shows one decides.
         keys = one_hot(latest, len(log.catalog.options)) + 0.01 * np.minimum(sums.pop("keys"), 1)
-        return _shares(log.catalog, log.question, Tallies(keys, **sums))
+        return _with_own_keys(_shares(log.catalog, log.question, Tallies(keys, **sums)), log)
 
     def summarise(self, context: Context) -> Columns:
         log, order = context.log, context.timeline.everybody.order
@@ -105,19 +107,31 @@ def _shares(catalog: Catalog, question: np.ndarray, tallies: Tallies) -> Columns
 
     stated = one_hot(lookup(catalog.question_key, question, UNKNOWN), picks.shape[1])
     guess = _normalised((all_keys + 1) * offered) * np.where(picks > 0, 0.05, 1)  # a wrong pick is hardly the key
-    key = _normalised(keys + stated * np.where(keys.any(axis=1, keepdims=True), 0.1, 1) + 0.003 * guess)
+    key = _normalised(keys + stated * np.where(keys.any(axis=1, keepdims=True), 0.005, 1) + 0.003 * guess)
     share = _normalised(picks + STRENGTH * usual * (1.001 - key))
+    # So is one that many wrong answers to the question itself have all passed over.
+    odds = OFFERED_ODDS * (STRENGTH / (STRENGTH + picks.sum(axis=1, keepdims=True))) ** 2
     unpicked = (picks == 0) * (1 - key)
     return {
         "share": np.log(share),
         "not_key": np.log(1.001 - key),
         "offered": np.log(offered) * unpicked,
-        "unpicked": np.log1p(picks.sum(axis=1, keepdims=True)) * unpicked,
+        "in_use": np.log(odds / (1 + odds)) * unpicked,
         "concentration": (share**2).sum(axis=1),
         "key_certainty": key.max(axis=1).round(1),
         "_share": share,
         "_key": key,
     }
+
+
+def _with_own_keys(columns: Columns, log: AnswerLog) -> Columns:
+    """Where a row states another key than the known one, the two options change places."""
+    known, is_sure = columns["_key"].argmax(axis=1), columns["_key"].max(axis=1) > 0.9
+    rows = np.flatnonzero((log.key != UNKNOWN) & (log.key != known) & is_sure)[:, None]
+    pair = np.column_stack([known[rows], log.key[rows]])
+    for values in (values for values in columns.values() if values.ndim == 2):
+        values[rows, pair] = values[rows, pair[:, ::-1]]
+    return columns
 
 
 def _normalised(counts: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ class Backbone(nn.Module):
         self.concept_easiness = table(shape.concepts, 1)
         self.question_easiness = table(len(shape.questions), 1)
         self.discrimination = table(len(shape.questions), 1)
-        self.pulls = table(len(shape.questions), 2 * shape.options) if shape.options else None
+        self.option_curves = table(len(shape.questions), 2 * shape.options) if shape.options else None
 
     @abstractmethod
     def describe(self, question: Tensor, concepts: Tensor) -> ItemParameters:
@@ -55,11 +55,11 @@ class Backbone(nn.Module):
         return questions.loads
 
     def wrong(self, traits: Tensor, question: Tensor) -> Tensor:
-        """Scores of the wrong options: each has a pull, which grows or fades with ability (a nominal response)."""
-        if self.pulls is None:
+        """Scores of the wrong options: each has an intercept, and a slope on ability (a nominal response)."""
+        if self.option_curves is None:
             return traits[:, :0]
-        pull, slope = self.pulls(question).chunk(2, dim=1)
-        return pull + 0.25 * slope * traits[:, :1]
+        intercept, slope = self.option_curves(question).chunk(2, dim=1)
+        return intercept + 0.25 * slope * traits[:, :1]
 
     def easiness(self, question: Tensor, concepts: Tensor) -> Tensor:
         return self.intercept + mean_lookup(self.concept_easiness, concepts) + 0.8 * self.question_easiness(question)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ...data.log import AnswerLog
 from ...data.storage import dump_arrays, load_arrays
 from ...data.timeline import Timeline
 from ...files import check_replaceable
@@ -55,8 +56,8 @@ def fit_diagnosis(timeline: Timeline) -> Files:
     return model.dump() | dump_table(items.table) | {"2pl.safetensors": dump_arrays(items.two_pl._asdict())}
 
 
-def diagnose(stage: Files, timeline: Timeline, threads: int = 1) -> Diagnosis:
-    """The timeline's students, with the question parameters as they were fitted."""
-    first, two_pl = first_answers(timeline.log), Curves(**load_arrays(stage["2pl.safetensors"]))
+def diagnose(stage: Files, timeline: Timeline, threads: int = 1, scored: AnswerLog | None = None) -> Diagnosis:
+    """The timeline's students, by the fitted question parameters. Scores count the `scored` answers, or all."""
+    first, two_pl = first_answers(scored or timeline.log), Curves(**load_arrays(stage["2pl.safetensors"]))
     mastery = MasteryModel.restore(stage).table(timeline, threads)
     return Diagnosis(mastery, restore_table(stage), student_table(first, two_pl), exam_summary(first))

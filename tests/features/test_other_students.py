@@ -42,7 +42,7 @@ def test_partner_tallies_equal_a_plain_loop(timeline_of, random_answers, sees, m
         for option in range(3):
             picked = log.option[own[(log.wrong_option[other] == option) & (log.correct[own] == 0)]]
             pull = (np.eye(3)[picked] - share[question]).sum(axis=0) / (len(picked) + 10)
-            assert found["pull"][question, slot, option] == pytest.approx(pull, abs=1e-5)
+            assert found["option_lift"][question, slot, option] == pytest.approx(pull, abs=1e-5)
 
 
 def test_peers_are_weighed_as_a_plain_loop_would(timeline_of, random_answers):

@@ -119,3 +119,10 @@ def test_one_learner_needs_three_dates(answers, tmp_path):
     with pytest.raises(answercast.InputError, match="needs three dates"):
         answercast.fit(on_days(cards, 100, 100), tmp_path, **FAST)
     assert answercast.fit(on_days(cards, 15, 100, 100), tmp_path, **FAST).settings.fold_unit == "time"
+
+
+def test_a_row_that_states_another_key_goes_by_it(run):
+    usual, changed = (
+        run.predict(pd.DataFrame({"student": ["s1"], "question": "q0", "key": key})).iloc[0] for key in "AB"
+    )
+    assert (usual.p_option_A, changed.p_option_B) == pytest.approx((usual.p_correct, changed.p_correct), abs=0.01)

@@ -137,3 +137,23 @@ def test_in_a_fill_run_a_prediction_does_not_move_with_the_other_rows_asked_abou
     together = chances(fill_run.predict(asked))
     for row in (0, 17, 39):
         np.testing.assert_allclose(chances(fill_run.predict(asked[row : row + 1]))[0], together[row], atol=1e-5)
+
+
+def test_a_resit_is_scored_on_its_own_answers(answers, tmp_path):
+    exam = answers.drop_duplicates(["student", "question"])[["student", "question", "correct"]]
+    run, resit = answercast.fit(exam, tmp_path, preset="fast", quiet=True), exam[exam.student < "s2"].assign(correct=1)
+    assert (run.diagnose(resit).students.share_right == 1).all()
+
+
+@pytest.mark.parametrize("mode", ["fill", "forecast"])
+def test_a_lone_three_option_question_gets_next_to_nothing_on_a_fourth(tmp_path, mode):
+    random = np.random.default_rng(0)
+    student, question = np.divmod(np.arange(1600), 20)
+    right, options = random.random(1600) < 0.6, np.where(question == 0, 3, 4)
+    frame = pd.DataFrame(
+        {"student": student, "question": question, "correct": right, "timestamp": 1.7e9 + 60 * np.arange(1600)}
+    )
+    frame["option"] = (question + ~right * random.integers(1, options)) % options
+    run = answercast.fit(frame, tmp_path, mode=mode, preset="fast", quiet=True)
+    fourth = run.predict(frame[-20:]).p_option_3.to_numpy()
+    assert fourth[0] < 0.01 < 0.07 < fourth[1]
