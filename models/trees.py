@@ -49,7 +49,8 @@ class Trees(Model[TreeSettings]):
     }
     PRESETS: ClassVar = {
         "fast": {
-            "skip": ("peers",), "learning_rate": 0.15, "patience": 10, "column_share": 0.3, "random_splits": False,
+            "skip": ("peers", "process"), "learning_rate": 0.15, "patience": 10, "column_share": 0.3,
+            "random_splits": False,
         },
         "best": {"learning_rate": 0.04, "patience": 80},
         # LightGBM's own defaults on the 17 features
