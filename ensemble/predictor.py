@@ -17,6 +17,9 @@ from .combiner import Combiner, outside_members
 from .folds import Folds
 
 LONGEST_WAIT = 365 * 86_400
+HEDGE = 1 / 3
+"""Without an order, a row that is only asked about may be a missing answer or the student's next. The models read what
+was set after an answer, which a next one lacks, so they move this far back to the baseline logit, which does not."""
 Part = TypeVar("Part")
 
 
@@ -105,6 +108,9 @@ class Predictor:
                 logit, wrong = self.models[name][fold].predict(own, np.flatnonzero(scored[students]))
                 totals[name].logit[scored] += weight * logit
                 totals[name].wrong[scored] += weight[:, None] * wrong
+        if inputs.timeline.asked is not None and not inputs.timeline.ordered:
+            for logit, _ in totals.values():
+                logit += HEDGE * inputs.timeline.asked * (inputs.features.base - logit)
         members = {
             name: Prediction(logit[wanted], log_softmax(wrong[wanted], axis=1) if key.size else wrong[wanted])
             for name, (logit, wrong) in totals.items()

@@ -157,3 +157,15 @@ def test_a_lone_three_option_question_gets_next_to_nothing_on_a_fourth(tmp_path,
     run = answercast.fit(frame, tmp_path, mode=mode, preset="fast", quiet=True)
     fourth = run.predict(frame[-20:]).p_option_3.to_numpy()
     assert fourth[0] < 0.01 < 0.07 < fourth[1]
+
+
+def test_without_an_order_a_missing_follow_up_is_weaker_evidence_for_a_row_only_asked_about(tmp_path):
+    right = np.random.default_rng(0).integers(2, size=1500)
+    rows = [(student, "main", own) for student, own in enumerate(right)]
+    rows += [(student, "step", student % 2) for student in np.flatnonzero(right == 0)]
+    rows += [(student, "other", student // 2 % 2) for student in range(1502)]
+    frame, asked = pd.DataFrame(rows, columns=["student", "question", "correct"]), {"question": "main"}
+    run = answercast.fit(frame, tmp_path, test=[asked | {"student": 1500}], preset="fast", quiet=True)
+    was_set, may_be_next = run.predict([asked | {"student": student} for student in (1500, 1501)]).p_correct
+    assert was_set > 0.85
+    assert 0.7 < may_be_next < was_set - 0.03
