@@ -16,8 +16,6 @@ from .runtime.messages import logger
 from .runtime.screen import Screen
 from .settings import Settings
 
-__all__ = ["as_source", "prepare", "source_name"]
-
 
 def source_name(source: Source | str) -> str:
     return str(source) if isinstance(source, str | PathLike) else "The data frame"

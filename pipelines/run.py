@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.log import UNKNOWN
-from ..data.readers.formats import Source
+from ..data.readers.formats import Source, as_source
 from ..data.timeline import Timeline
 from ..ensemble.baselines import baselines
 from ..ensemble.evaluation import Evaluation, evaluate, hard_subsets
@@ -26,7 +26,6 @@ from ..files import claim
 from .comparing import own_predictions
 from .modes import future_error, mostly_future
 from .plugins import Plugins, PluginSources
-from .prepare import as_source
 from .refit import is_outdated, refit, upgrade
 from .reports.diagnosis import Diagnosis, diagnose
 from .reports.outputs import leaderboard, with_predictions

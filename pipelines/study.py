@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.log import UNKNOWN
-from ..data.readers.formats import Source
+from ..data.readers.formats import Source, as_source
 from ..data.readers.later import read_rows
 from ..data.splits import sealed_holdout
 from ..data.timeline import Timeline
@@ -23,7 +23,7 @@ from ..models.base import Examples, Inputs, Outcomes, Runtime
 from ..models.cdm.consistency import consistency_test
 from ..models.cdm.model import CDM, CDMSettings
 from .job import SMALL
-from .prepare import as_source, prepare
+from .prepare import prepare
 from .problem import Problem
 from .reports.page import Lines, Section, Table, write_page
 from .reports.table_files import write_table
