@@ -45,13 +45,14 @@ def _suited_mode(dataset: Dataset) -> tuple[Mode, str]:
         return "fill", "the answers have no time or order"
     if not log.catalog.has_history:
         return "fill", "few answers come later than their student's first, so a forecast would have no history"
-    if dataset.is_sheet and not mostly_future(log, rows):
+    future = mostly_future(log, rows)
+    if dataset.is_sheet and not future:
         return "fill", "a sheet does not say in which order a student's answers were given"
-    if _mostly_at_one_time(log) and not mostly_future(log, rows):
+    if _mostly_at_one_time(log) and not future:
         return "fill", "most answers have one and the same time, so a forecast would have little history"
     if not len(rows):
         return "forecast", "the answers are in order and there are no test rows"
-    if mostly_future(log, rows):
+    if future:
         return "forecast", "most rows to predict come after their student's last answer"
     if dataset.tests_are_blanks and len(rows) < SKIP_SHARE * len(log):
         return "forecast", (
